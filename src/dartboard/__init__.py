@@ -1,0 +1,20 @@
+"""Experiments on Korean stocks and crypto, each scored beside a baseline."""
+
+import os
+from importlib import import_module
+from typing import Any
+
+__all__ = ["read_filings", "read_fundamentals", "read_prices", "read_texts"]
+
+# These libraries send usage data unless told not to before they are imported.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("DVC_NO_ANALYTICS", "1")
+os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+def __getattr__(name: str) -> Any:
+    """Import the readers on first use, so that `dartboard --help` and the models load without polars."""
+    if name in __all__:
+        return getattr(import_module("dartboard.data"), name)
+    raise AttributeError(f"module 'dartboard' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Samples, and one builder per study."""

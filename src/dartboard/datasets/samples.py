@@ -1,0 +1,123 @@
+"""The one shape that every dataset takes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from dartboard.errors import DartboardError
+from dartboard.outputs import Outputs
+
+if TYPE_CHECKING:
+    from dartboard.market.rules import Market
+
+KEYS = ("sample_id", "symbol", "known_at", "label_end", "target")
+INPUT_COLUMNS = ("text", "row")
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Inputs and targets that know their times.
+
+    `table` has a row per sample, ordered by `known_at`:
+
+    - `sample_id` (a unique string that does not depend on other rows) and `symbol`;
+    - `known_at`, when the inputs were public, and `label_end`, when the target became known.
+      Both are null throughout for undated samples;
+    - `target`: an index into `classes`, or the task's own numbers. Null where it is not known yet: such
+      rows are never trained on or scored, but `dartboard predict` predicts them;
+    - `text`, for text models, and `row`, the sample's row in `features`, for all others;
+    - `trainable` (optional): false for rows that are scored but never trained on;
+    - `baseline_<name>_score` for each baseline that is a rule of thumb, and anything else that the task
+      needs, such as `forward_return`. These columns carry over into the predictions.
+
+    `features` has `symbol`, `time` and numbers, ordered by symbol and time. A table model sees the sample's
+    own row; a sequence model sees the rows of that symbol that end there.
+    """
+
+    table: pl.DataFrame
+    task: str
+    """`classification`, `ranking`, `forecast` or `trading`."""
+    headline: str
+    """The metric that ranks runs."""
+    baselines: tuple[str, ...] = ("constant",)
+    """The primary first. `constant` needs no column: it is worked out from each fold's training targets."""
+    classes: tuple[str, ...] = ()
+    features: pl.DataFrame | None = None
+    tune_threshold: bool = False
+    bars: pl.DataFrame | None = None
+    """Clean prices, for tasks whose predictions are traded."""
+    market: Market | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    """Anything else that the task needs from the dataset, such as an index to draw."""
+    outputs: Outputs = field(default_factory=Outputs)
+    """Logged with each run: `left_out_<reason>` counts, caveats as tags."""
+
+    def __post_init__(self) -> None:
+        if missing := [name for name in KEYS if name not in self.table.columns]:
+            raise DartboardError(f"The dataset's table lacks the columns {', '.join(missing)}.")
+        if not self.table["known_at"].is_sorted():
+            raise DartboardError("The dataset's table must be ordered by known_at.")
+        if (self.table["label_end"] < self.table["known_at"]).any():
+            raise DartboardError("The dataset has a label_end before its known_at. Check how both are set.")
+
+    def __len__(self) -> int:
+        return self.table.height
+
+    def labelled(self) -> Samples:
+        return replace(self, table=self.table.filter(pl.col("target").is_not_null()))
+
+    @property
+    def dated(self) -> bool:
+        return self.table["known_at"].null_count() == 0
+
+    @cached_property
+    def times(self) -> tuple[np.ndarray, np.ndarray] | tuple[None, None]:
+        """`known_at` and `label_end`, as the splitters take them."""
+        if not self.dated:
+            return None, None
+        return self.table["known_at"].to_numpy(), self.table["label_end"].to_numpy()
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [] if self.features is None else self.features.drop("symbol", "time").columns
+
+    @property
+    def input_kinds(self) -> set[str]:
+        """The kinds of model input that these samples can give."""
+        kinds = {"table", "sequence"} if self.features is not None else set()
+        if "text" in self.table.columns:
+            kinds |= {"text", "text_table"} if kinds else {"text"}
+        return kinds
+
+    def inputs(self, kind: str, rows: np.ndarray, window: int = 1) -> Any:
+        """`X` for the given rows of `table`, in the form that `dartboard.models.protocol` describes."""
+        if kind == "text":
+            return self.table["text"].gather(rows).to_numpy()
+        ends = self.table["row"].to_numpy()[rows].astype(np.int64)
+        if kind == "table":
+            return self._numbers[ends]
+        if kind == "text_table":
+            numbers = pl.from_numpy(self._numbers[ends], schema=self.feature_names, orient="row")
+            return numbers.insert_column(0, self.table["text"].gather(rows)).to_pandas()
+        steps = ends[:, None] + np.arange(1 - window, 1)
+        windows = self._numbers.astype(np.float32, copy=False)[np.maximum(steps, 0)]
+        windows[steps < self._first_rows[ends][:, None]] = np.nan
+        return windows
+
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        assert self.features is not None
+        numbers = self.features.drop("symbol", "time").to_numpy(order="c")
+        return np.where(np.isfinite(numbers), numbers, np.nan)
+
+    @cached_property
+    def _first_rows(self) -> np.ndarray:
+        """For each row of `features`, the row at which its symbol starts."""
+        assert self.features is not None
+        first = self.features.with_row_index().select(pl.col("index").first().over("symbol"))
+        return first.to_series().to_numpy().astype(np.int64)

@@ -1,0 +1,1 @@
+"""Functions of the predictions table: metrics, significance, backtests and plots."""

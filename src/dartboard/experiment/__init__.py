@@ -1,0 +1,1 @@
+"""One cell, a sweep, tuning and the audit."""

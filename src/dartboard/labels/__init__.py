@@ -1,0 +1,1 @@
+"""Rules that label filings Up, Down or Stay."""

@@ -1,0 +1,1 @@
+"""Each market's rules: faults, fills, costs and limits."""

@@ -1,0 +1,1 @@
+"""Estimators. Import each from its own module, so that only neural models load torch."""

@@ -1,0 +1,47 @@
+"""Atomic writes, and a cache keyed by content."""
+
+import os
+import pickle
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import joblib
+from filelock import FileLock
+
+T = TypeVar("T")
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a hidden path to write to; it replaces `path` only if the block finishes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def cache_folder() -> Path:
+    """`DARTBOARD_CACHE`, or `.dartboard/cache` in the working folder. Safe to delete at any time."""
+    return Path(os.environ.get("DARTBOARD_CACHE", ".dartboard/cache")).absolute()
+
+
+def cached(kind: str, key: object, compute: Callable[[], T]) -> T:
+    """Return `compute()`, stored under the content of `key`. Processes that ask together compute it once.
+
+    `key` must hold everything that the value depends on: data, settings and library versions.
+    """
+    path = cache_folder() / kind / f"{joblib.hash(key)}.pickle"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if path.exists():
+            return pickle.loads(path.read_bytes())
+        value = compute()
+        with atomic(path) as partial:
+            partial.write_bytes(pickle.dumps(value, protocol=5))
+        return value

@@ -1,0 +1,91 @@
+"""The leakage rule. Every split of dated samples, outer or inner, is made here."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import has_fit_parameter
+
+from dartboard.errors import DartboardError
+
+Split = tuple[np.ndarray, np.ndarray]
+
+
+class Timeline:
+    """Samples grouped into instants, which are numbered from 0 and never split.
+
+    With no times, each row is an instant, in order. With no `label_end`, a target is known at once.
+    """
+
+    def __init__(self, n_samples: int, known_at: Any = None, label_end: Any = None) -> None:
+        if known_at is None and label_end is not None:
+            raise DartboardError("label_end was given without known_at. Pass both.")
+        self.known_at = np.arange(n_samples) if known_at is None else _as_times(known_at, "known_at")
+        self.label_end = self.known_at if label_end is None else _as_times(label_end, "label_end")
+        if not len(self.known_at) == len(self.label_end) == n_samples:
+            raise DartboardError(
+                f"known_at and label_end need one value for each of the {n_samples} samples."
+            )
+        self.instants, self.position = np.unique(self.known_at, return_inverse=True)
+
+    def __len__(self) -> int:
+        return len(self.instants)
+
+    def count(self, size: float, name: str) -> int:
+        """`size` in instants: a whole number as it is, a fraction below 1 as a share of all of them."""
+        if isinstance(size, str) or size <= 0 or (size > 1 and size != int(size)):
+            raise DartboardError(
+                f"{name}={size}: give a whole number of bars, or a fraction between 0 and 1."
+            )
+        return max(1, round(size * len(self))) if size < 1 else int(size)
+
+    def locate(self, time: Any) -> int:
+        """The first instant at or after `time`."""
+        try:
+            return int(np.searchsorted(self.instants, np.asarray(time).astype(self.instants.dtype)))
+        except ValueError:
+            raise DartboardError(
+                f"start={time} is not a time of these samples. Write it as 2022-01-31."
+            ) from None
+
+    def block(self, start: int, stop: int) -> np.ndarray:
+        """Rows of the instants from `start` up to `stop`."""
+        return np.flatnonzero((self.position >= start) & (self.position < stop))
+
+    def before(self, start: int, size: int | None = None) -> np.ndarray:
+        """Rows that may train a model that scores from instant `start` on; at most the last `size` instants.
+
+        A sample qualifies only if its target was known by then.
+        """
+        rows = self.block(0 if size is None else start - size, start)
+        return rows[self.label_end[rows] <= self.instants[start]]
+
+    def tail(self, size: float) -> Split:
+        """Training rows, and the last `size` instants to validate on. The training rows can be empty."""
+        start = max(0, len(self) - self.count(size, "valid_size"))
+        return self.before(start), self.block(start, len(self))
+
+
+def fit_with_times(estimator: Any, X: Any, y: Any, known_at: Any = None, label_end: Any = None) -> Any:
+    """Fit, handing the times on to an estimator whose `fit` asks for them."""
+    times = {"known_at": known_at, "label_end": label_end}
+    return estimator.fit(X, y, **{k: v for k, v in times.items() if has_fit_parameter(estimator, k)})
+
+
+def take(values: Any, rows: np.ndarray) -> Any:
+    """Rows of an array, list or data frame; `None` stays `None`."""
+    if values is None:
+        return None
+    if hasattr(values, "iloc"):
+        return values.iloc[rows]
+    return [values[row] for row in rows] if isinstance(values, list | tuple) else values[rows]
+
+
+def _as_times(values: Any, name: str) -> np.ndarray:
+    times = np.asarray(values)
+    if times.dtype.kind in "OU":
+        times = times.astype("datetime64[us]")
+    if (times != times).any():
+        raise DartboardError(f"{name} has missing values. Every sample needs its times.")
+    return times
