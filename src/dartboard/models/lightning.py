@@ -1,0 +1,158 @@
+"""The one training loop, shared by every neural model."""
+
+from __future__ import annotations
+
+import logging
+import signal
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.callbacks import TQDMProgressBar
+
+from dartboard.errors import DartboardError
+from dartboard.models.protocol import epoch_listener
+from dartboard.outputs import Outputs
+
+
+def train(
+    module: pl.LightningModule,
+    batches: Iterable[Any],
+    *,
+    epochs: int,
+    checkpoint: Path | None = None,
+    save_every: float = 0,
+    valid_batches: Iterable[Any] | None = None,
+    callbacks: Iterable[pl.Callback] = (),
+    **trainer_options: Any,
+) -> Outputs:
+    """Fit `module` in place, on a GPU if there is one, and leave it on the CPU in evaluation mode.
+
+    `batches` is iterated once per epoch. It must not be a list, which Lightning takes for a list of loaders.
+    The curves returned hold `loss`, each epoch's mean of what `training_step` returned, and every value given
+    to `self.log`. Returning the loss is much cheaper than logging it.
+
+    With `checkpoint`, training resumes from that file if it exists, and the file is rewritten after any epoch
+    that ends `save_every` seconds or more after the last write. `trainer_options` go to Lightning's Trainer.
+    """
+    recorder = _Recorder(checkpoint, save_every)
+    progress = sys.stderr.isatty()
+    options = {
+        "accelerator": "cuda" if torch.cuda.is_available() else "cpu",
+        "devices": 1,
+        "logger": False,
+        "enable_checkpointing": False,
+        "enable_model_summary": False,
+        "enable_progress_bar": progress,
+        "num_sanity_val_steps": 0,
+        "limit_val_batches": 0 if valid_batches is None else None,
+    }
+    with _quiet():
+        trainer = pl.Trainer(
+            max_epochs=epochs,
+            callbacks=[recorder, *callbacks, *([_Progress()] if progress else [])],
+            **(options | trainer_options),
+        )
+        with _interruptible(trainer):
+            resume = checkpoint if checkpoint is not None and checkpoint.exists() else None
+            trainer.fit(module.train(), batches, valid_batches, ckpt_path=resume, weights_only=True)
+    module.trainer = None  # It would keep the optimiser's state and the data alive.
+    module.cpu().eval()
+    return Outputs(curves=recorder.curves)
+
+
+class _Recorder(pl.Callback):
+    """Keeps the curves, tells the listener, and saves what a resumed run needs to take the same steps."""
+
+    def __init__(self, checkpoint: Path | None, save_every: float) -> None:
+        self.checkpoint, self.save_every = checkpoint, save_every
+        self.saved_at = time.monotonic()
+        self.curves: dict[str, list[float]] = {}
+        self.losses: list[torch.Tensor] = []
+        self.random_state: torch.Tensor | None = None
+
+    def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        if self.random_state is not None:
+            torch.set_rng_state(self.random_state)
+
+    def on_train_batch_end(
+        self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        loss = outputs.get("loss") if isinstance(outputs, Mapping) else outputs
+        if loss is not None:
+            self.losses.append(loss.detach())
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        values = {name: float(value) for name, value in trainer.callback_metrics.items()}
+        if self.losses:
+            mean = torch.stack(self.losses).float().mean()
+            if not mean.isfinite():
+                raise DartboardError(
+                    f"Training diverged in epoch {trainer.current_epoch + 1}: the loss is {float(mean)}. "
+                    "Lower the model's learning rate."
+                )
+            values.setdefault("loss", float(mean))
+            self.losses.clear()
+        for name, value in values.items():
+            self.curves.setdefault(name, []).append(value)
+        due = trainer.strategy.broadcast(time.monotonic() - self.saved_at >= self.save_every)
+        if self.checkpoint is not None and due:
+            trainer.save_checkpoint(self.checkpoint)
+            self.saved_at = time.monotonic()
+        if (listener := epoch_listener.get()) is not None and "loss" in values:
+            listener(trainer.current_epoch, values["loss"])
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"curves": self.curves, "random_state": torch.get_rng_state()}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.curves, self.random_state = state_dict["curves"], state_dict["random_state"]
+
+
+class _Progress(TQDMProgressBar):
+    """A bar that leaves nothing behind, since a cell fits many times."""
+
+    def init_train_tqdm(self) -> Any:
+        bar = super().init_train_tqdm()
+        bar.leave = False
+        return bar
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Drop Lightning's banners and tips."""
+    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+            warnings.filterwarnings("ignore", message=".*LeafSpec")
+            yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+
+
+@contextmanager
+def _interruptible(trainer: pl.Trainer) -> Iterator[None]:
+    """Lightning turns Ctrl-C into an exit and then ignores it, and exits with status 0 on SIGTERM."""
+    handler = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    except SystemExit as stop:
+        if trainer.received_sigterm:
+            raise SystemExit(128 + signal.SIGTERM) from None
+        if not isinstance(stop.__context__, KeyboardInterrupt):
+            raise
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, handler)
+        raise stop.__context__ from None
