@@ -1,0 +1,4 @@
+# The 158 price and volume factors that qlib defines.
+_target_: dartboard.features.FeatureSet
+sets: [alpha158]
+extra: {}

@@ -1,0 +1,77 @@
+"""A graph of array operations, in which work that several formulas share is done once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """`function(*arguments)`, not yet worked out. With no function, the input that `arguments[0]` names."""
+
+    function: Callable[..., np.ndarray] | None
+    arguments: tuple[Any, ...]
+
+    def __add__(self, other: Term | float) -> Term:
+        return apply(np.add, self, other)
+
+    def __sub__(self, other: Term | float) -> Term:
+        return apply(np.subtract, self, other)
+
+    def __mul__(self, other: Term | float) -> Term:
+        return apply(np.multiply, self, other)
+
+    def __truediv__(self, other: Term | float) -> Term:
+        return apply(np.divide, self, other)
+
+
+@lru_cache(maxsize=100_000, typed=True)
+def apply(function: Callable[..., np.ndarray] | None, *arguments: Any) -> Term:
+    """Equal calls give the same object, which is how shared work is recognised."""
+    return Term(function, arguments)
+
+
+def source(name: str) -> Term:
+    return apply(None, name)
+
+
+class Program:
+    """The steps that work out `outputs`, each once. An array is dropped after its last use."""
+
+    def __init__(self, outputs: Sequence[Term]) -> None:
+        self.steps: dict[Term, list[int]] = {}
+        for number, output in enumerate(outputs):
+            self._visit(output)
+            self.steps[output].append(number)
+        last_use = {term: term for term in self.steps}
+        last_use |= {part: term for term in self.steps for part in term.arguments if isinstance(part, Term)}
+        self._expiring: dict[Term, list[Term]] = {term: [] for term in self.steps}
+        for term, user in last_use.items():
+            self._expiring[user].append(term)
+
+    @property
+    def sources(self) -> set[str]:
+        return {term.arguments[0] for term in self.steps if term.function is None}
+
+    def run(self, read: Callable[[str], np.ndarray]) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield each output's number and values. `read` gives an input's values by name."""
+        values: dict[Term, np.ndarray] = {}
+        for term, numbers in self.steps.items():
+            arguments = [values[part] if isinstance(part, Term) else part for part in term.arguments]
+            values[term] = (term.function or read)(*arguments)
+            for number in numbers:
+                yield number, values[term]
+            for spent in self._expiring[term]:
+                del values[spent]
+
+    def _visit(self, term: Term) -> None:
+        if term not in self.steps:
+            for part in term.arguments:
+                if isinstance(part, Term):
+                    self._visit(part)
+            self.steps[term] = []
