@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
 from dartboard.errors import DartboardError
+from dartboard.times import parse_time
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -42,12 +43,8 @@ class Timeline:
 
     def locate(self, time: Any) -> int:
         """The first instant at or after `time`."""
-        try:
-            return int(np.searchsorted(self.instants, np.asarray(time).astype(self.instants.dtype)))
-        except ValueError:
-            raise DartboardError(
-                f"start={time} is not a time of these samples. Write it as 2022-01-31."
-            ) from None
+        moment = parse_time(time, "validation.start") if self.instants.dtype.kind == "M" else time
+        return int(np.searchsorted(self.instants, moment))
 
     def block(self, start: int, stop: int) -> np.ndarray:
         """Rows of the instants from `start` up to `stop`."""
@@ -60,6 +57,16 @@ class Timeline:
         """
         rows = self.block(0 if size is None else start - size, start)
         return rows[self.label_end[rows] <= self.instants[start]]
+
+    def after(self, start: int, stop: int, embargo: int) -> np.ndarray:
+        """Rows that begin once every label of the block is known, and `embargo` instants have passed."""
+        settled = int(np.searchsorted(self.instants, self.label_end[self.block(start, stop)].max()))
+        return self.block(max(stop, settled) + embargo, len(self))
+
+    def describe(self) -> str:
+        ends = self.instants[[0, -1]]
+        first, last = np.datetime_as_string(ends, unit="auto") if ends.dtype.kind == "M" else ends
+        return f"{len(self):,} instants, {first} to {last}"
 
     def tail(self, size: float) -> Split:
         """Training rows, and the last `size` instants to validate on. The training rows can be empty."""
