@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,9 +27,24 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def state_folder() -> Path:
+    """`.dartboard` in the working folder, which holds locks and the cache, and which git ignores."""
+    folder = Path(".dartboard").absolute()
+    if not (folder / ".gitignore").exists():
+        folder.mkdir(exist_ok=True)
+        (folder / ".gitignore").write_text("*\n")
+    return folder
+
+
 def cache_folder() -> Path:
     """`DARTBOARD_CACHE`, or `.dartboard/cache` in the working folder. Safe to delete at any time."""
-    return Path(os.environ.get("DARTBOARD_CACHE", ".dartboard/cache")).absolute()
+    return Path(os.environ.get("DARTBOARD_CACHE") or state_folder() / "cache").absolute()
+
+
+def cached_files() -> list[Path]:
+    """Only files named by a hash, so that clearing a folder that holds anything else loses nothing."""
+    named_by_hash = re.compile(r"[0-9a-f]{32}")
+    return [file for file in cache_folder().glob("*/*") if file.is_file() and named_by_hash.search(file.name)]
 
 
 def cached(kind: str, key: object, compute: Callable[[], T]) -> T:

@@ -71,6 +71,14 @@ class Samples:
     def labelled(self) -> Samples:
         return replace(self, table=self.table.filter(pl.col("target").is_not_null()))
 
+    def trainable(self, rows: np.ndarray) -> np.ndarray:
+        return rows[self.table["trainable"].to_numpy()[rows]] if "trainable" in self.table.columns else rows
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """Each sample's class, for stratifying; all 0 where the task has no classes."""
+        return self.table["target"].to_numpy() if self.classes else np.zeros(len(self), int)
+
     @property
     def dated(self) -> bool:
         return self.table["known_at"].null_count() == 0

@@ -28,6 +28,10 @@ class Task(ABC):
             return Scaled(model, self.config["scaling"], self.samples.feature_names)
         return model
 
+    def prepare_for_search(self, model: Any, metric: str) -> Any:
+        """As `prepare`, less any step that cannot change `metric`."""
+        return self.prepare(model)
+
     def inputs(self, model: Any, rows: np.ndarray) -> Any:
         return self.samples.inputs(input_kind(model), rows, getattr(model, "window", 1))
 
@@ -45,6 +49,10 @@ class Task(ABC):
     @abstractmethod
     def add_baselines(self, predictions: pl.DataFrame, train: np.ndarray) -> pl.DataFrame:
         """One fold's predictions, with `baseline_<name>_score` and `_prediction` for every baseline."""
+
+    def combine(self, predictions: pl.DataFrame) -> pl.DataFrame:
+        """The folds' predictions as one record, for tasks whose state runs on from fold to fold."""
+        return predictions
 
     @abstractmethod
     def metrics(self, predictions: pl.DataFrame) -> dict[str, float]:

@@ -1,0 +1,46 @@
+# A dataset may change the default model and features, and an experiment may change anything.
+defaults:
+  - _self_
+  - label: outcome
+  - features: chart
+  - model: tfidf_lr
+  - validation: wfv
+  - backtest: default
+  - pretrain: default
+  - dataset: disclosure_down
+  - experiment: null
+
+seed: 0
+scaling: standard  # none, standard, robust or rolling
+metric: null       # what ranks runs; null is the dataset's headline metric
+
+data:
+  # Each is a file or a folder. With none given, the embedded data is used.
+  prices: null
+  filings: null
+  bodies: null
+  fundamentals: null
+  texts: null
+  index: null
+  labels: null     # labels stored by `dvc repro`; null applies the label rule
+
+  symbols: null    # a list, a file of codes, or `each` for one run per symbol
+  start: null      # first and last date to read, both included
+  end: null
+  interval: null   # resample bars, as in 15m, 1h or 1d
+  market: null     # krx, crypto or other; null takes it from the symbols
+
+  # For files that cannot be read unaided.
+  date_format: null
+  timezone: null
+  text_column: null
+  label_column: null
+  time_column: null
+  reporting_lag: null
+
+  embedded: simulated  # or sp500
+  simulation:          # null keeps the simulator's default
+    seed: null
+    strength: null
+    n_stocks: null
+    n_days: null

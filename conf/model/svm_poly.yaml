@@ -1,0 +1,6 @@
+# A support vector machine with a cubic kernel. Time grows with the square of the samples.
+_target_: sklearn.svm.SVC
+kernel: poly
+degree: 3
+C: 1.0
+gamma: scale

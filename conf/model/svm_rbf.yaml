@@ -1,0 +1,5 @@
+# A support vector machine with a Gaussian kernel. Time grows with the square of the samples.
+_target_: sklearn.svm.SVC
+kernel: rbf
+C: 1.0
+gamma: scale

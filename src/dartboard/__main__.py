@@ -1,0 +1,5 @@
+"""`python -m dartboard`."""
+
+from dartboard.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,51 @@
+"""The `dartboard` command. Each subcommand is a module with a `main`, imported only when it is asked for."""
+
+import os
+import sys
+from difflib import get_close_matches
+from importlib import import_module
+
+from dartboard.errors import DartboardError
+
+COMMANDS = {
+    "init": "make a workspace with git, DVC, configs and the pipeline",
+    "run": "train and score a cell, or with -m a grid of them",
+    "tune": "search a model's settings on data before the test period",
+    "audit": "check a cell for leakage",
+    "report": "write the leaderboard and its HTML page",
+    "ui": "open MLflow's UI on the tracked runs",
+    "predict": "score new data with a run's model",
+    "pretrain": "train a masked language model on your own texts",
+    "inspect": "show how a file is read, and what is wrong in it",
+    "fetch": "download from DART, KRX or Upbit",
+    "study": "describe plunges, labels, events or turnover",
+    "cache": "show or clear the cache",
+    "stage": "run one stage of the DVC pipeline",
+    "completion": "print the shell's tab completion script",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if command in ("-h", "--help", "help"):
+        lines = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
+        print(f"usage: dartboard COMMAND [--help] ...\n\nDoes this model beat throwing darts?\n\n{lines}")
+        return 0
+    if command == "--version":
+        print(import_module("importlib.metadata").version("dartboard"))
+        return 0
+    try:
+        if command not in COMMANDS:
+            close = get_close_matches(command, COMMANDS, n=1)
+            hint = f"Did you mean {close[0]}?" if close else "See dartboard --help."
+            raise DartboardError(f"There is no command {command}. {hint}")
+        return import_module(f"dartboard.cli.{command}").main(arguments)
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (DartboardError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("Interrupted. Run the same command again to go on.", file=sys.stderr)
+        return 130

@@ -1,0 +1,53 @@
+"""`dartboard init`: a workspace of one's own."""
+
+import argparse
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from dartboard.errors import DartboardError
+from dartboard.workspace import templates
+
+TEMPLATES = ("conf", "params.yaml", "dvc.yaml")
+IGNORED = "__pycache__/\n/.venv/\n/.env\n/mlflow.db*\n/mlruns/\n/report/\n"
+SOURCE_NOTE = "Your own models, features and datasets go here. A config's `_target_` can name any module in this folder.\n"
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="dartboard init", description="Make a workspace: git, DVC, conf/, params.yaml and dvc.yaml."
+    )
+    parser.add_argument("folder", metavar="DIR", type=Path)
+    folder = parser.parse_args(argv).folder
+    if taken := [name for name in TEMPLATES if (folder / name).exists()]:
+        raise DartboardError(f"{folder} already has {', '.join(taken)}. Choose another folder.")
+    if shutil.which("git") is None:
+        raise DartboardError("A workspace needs git. Install it, and try again.")
+
+    (folder / "src").mkdir(parents=True, exist_ok=True)
+    _run(folder, "git", "init", "--quiet")
+    if not (folder / ".dvc").exists():
+        _run(folder, sys.executable, "-m", "dvc", "init", "--quiet")
+        _append(folder / ".dvc" / "config", "[core]\n    analytics = false\n    check_update = false\n")
+    for name in TEMPLATES:
+        copy = shutil.copytree if (templates() / name).is_dir() else shutil.copyfile
+        copy(templates() / name, folder / name)
+    _append(folder / ".gitignore", IGNORED)
+    _append(folder / ".dvcignore", "__pycache__/\n")
+    if not any((folder / "src").iterdir()):
+        (folder / "src" / "README.md").write_text(SOURCE_NOTE)
+    print(f"Made a workspace. Next:\n  cd {shlex.quote(str(folder))}\n  dvc repro")
+    return 0
+
+
+def _append(path: Path, text: str) -> None:
+    with path.open("a") as file:
+        file.write(f"\n{text}" if file.tell() else text)
+
+
+def _run(folder: Path, *command: str) -> None:
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise DartboardError(f"{folder}: `{shlex.join(command)}` failed. {done.stderr.strip()}")

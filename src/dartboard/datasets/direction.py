@@ -1,0 +1,47 @@
+"""Will the next bar close above this one?"""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from dartboard.datasets.samples import Samples
+from dartboard.datasets.source import Data
+from dartboard.outputs import Outputs
+
+
+def build(data: Data, features: Callable[..., pl.DataFrame]) -> Samples:
+    """A sample per traded bar, known at its close. An unchanged close counts as not up.
+
+    A halt is no sample, and the bar before it is judged by the first close after it.
+    """
+    bars = data.bars
+    fundamentals = data.fundamentals if getattr(features, "needs_fundamentals", False) else None
+    table = (
+        bars.with_row_index("row")
+        .with_columns(faults=pl.col("fault").cum_sum().over("symbol"))
+        .filter("traded")
+        .select(
+            "symbol",
+            "row",
+            sample_id=pl.format("{}@{}", "symbol", pl.col("time").dt.to_string("%Y-%m-%dT%H:%M:%S")),
+            known_at="time",
+            label_end=pl.col("time").shift(-1).over("symbol"),
+            target=(pl.col("close").shift(-1) > pl.col("close")).over("symbol").cast(pl.Int64),
+            crosses_fault=(pl.col("faults").shift(-1) > pl.col("faults")).over("symbol").fill_null(False),
+        )
+    )
+    left_out = {
+        "left_out_halted": bars.height - table.height,
+        "left_out_price_fault": table["crosses_fault"].sum(),
+    }
+    return Samples(
+        table.filter(~pl.col("crosses_fault")).drop("crosses_fault").sort("known_at", "symbol"),
+        task="classification",
+        headline="accuracy",
+        classes=("Not up", "Up"),
+        features=features(bars, fundamentals),
+        bars=bars,
+        market=data.market,
+        options={"strategy": "long_flat"},
+        outputs=Outputs(metrics={name: float(count) for name, count in left_out.items()}),
+    )

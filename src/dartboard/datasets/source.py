@@ -1,0 +1,157 @@
+"""The tables that a dataset is built from: the user's files, or the embedded data."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from dartboard import data as readers
+from dartboard.data.embedded import sp500
+from dartboard.data.resample import resample
+from dartboard.data.simulation import simulate
+from dartboard.data.stored import read_notes
+from dartboard.errors import DartboardError
+from dartboard.market.faults import clean_prices
+from dartboard.market.rules import MARKETS, Market, infer_market
+from dartboard.times import parse_time
+
+MARKET_TABLES = ("prices", "filings", "fundamentals")
+TABLES = (*MARKET_TABLES, "texts", "index")
+READING_SETTINGS = (
+    "bodies",
+    "date_format",
+    "timezone",
+    "text_column",
+    "label_column",
+    "time_column",
+    "reporting_lag",
+)
+
+
+class Data:
+    """Reads each table on first use. `settings` are the `data.*` values; a table may stand in for a path.
+
+    Embedded data stands in only when no prices, filings or fundamentals are given, so that real and
+    simulated tables never mix. `used` names the source of each table read so far.
+    """
+
+    def __init__(self, **settings: Any) -> None:
+        self.settings = {name: value for name, value in settings.items() if value is not None}
+        self.used: dict[str, Path | pl.DataFrame] = {}
+        self.simulated = False
+
+    def has(self, table: str) -> bool:
+        return table in self.settings or table in self._embedded_names
+
+    @cached_property
+    def prices(self) -> pl.DataFrame:
+        options = self._options("date_format", "timezone")
+        return self._table("prices", readers.read_prices, symbols=self.symbols, **options)
+
+    @cached_property
+    def filings(self) -> pl.DataFrame:
+        return self._table("filings", readers.read_filings, **self._options("bodies", "date_format"))
+
+    @cached_property
+    def fundamentals(self) -> pl.DataFrame | None:
+        if not self.has("fundamentals"):
+            return None
+        options = self._options("date_format", "reporting_lag")
+        return self._table("fundamentals", readers.read_fundamentals, **options)
+
+    @cached_property
+    def texts(self) -> pl.DataFrame:
+        options = self._options("text_column", "label_column", "time_column", "date_format")
+        return self._table("texts", readers.read_texts, **options)
+
+    @cached_property
+    def index(self) -> pl.DataFrame | None:
+        if not self.has("index"):
+            return None
+        return self._table("index", readers.read_prices, **self._options("date_format", "timezone"))
+
+    @cached_property
+    def symbols(self) -> list[str] | None:
+        chosen = self.settings.get("symbols")
+        return None if chosen is None else readers.read_symbols(chosen)
+
+    @cached_property
+    def market(self) -> Market:
+        if "market" not in self.settings:
+            symbols = (self.prices if self.has("prices") else self.filings)["symbol"]
+            return infer_market(symbols.drop_nulls().unique().sort().to_list())
+        if (name := self.settings["market"]) not in MARKETS:
+            raise DartboardError(f"data.market={name} is not known. Choose from {', '.join(MARKETS)}.")
+        return MARKETS[name]
+
+    @cached_property
+    def bars(self) -> pl.DataFrame:
+        """Prices with halts and faults marked, at `data.interval`."""
+        interval = self.settings.get("interval")
+        return clean_prices(self.prices if interval is None else resample(self.prices, interval), self.market)
+
+    def labels(self, label: Any) -> pl.DataFrame:
+        """The label table of `data.labels` if there is one, else the rule's labels for every filing."""
+        if (stored := self.settings.get("labels")) is not None:
+            self.used["labels"] = Path(stored)
+            with Path(stored).open("rb") as file:
+                return pl.read_parquet(file)
+        index = {"index": self.index} if getattr(label, "needs_index", False) else {}
+        self.used["labels"] = labels = label(self.filings, self.bars if label.needs_prices else None, **index)
+        return labels
+
+    def _options(self, *names: str) -> dict[str, Any]:
+        return {name: self.settings[name] for name in names if name in self.settings}
+
+    def _table(self, name: str, read: Any, **options: Any) -> pl.DataFrame:
+        source = self.settings.get(name)
+        if source is None:
+            self.used[name] = table = self._embedded(name)
+        elif isinstance(source, pl.DataFrame):
+            self.used[name] = table = source
+        else:
+            self.used[name] = path = Path(str(source)).expanduser()
+            table = read(path, **options)
+            self.simulated |= read_notes(path).get("simulated", False)
+        selected = table.filter(True, *self._conditions(name, table.columns))
+        if selected.is_empty():
+            raise DartboardError(f"No row of the {name} is within data.symbols, data.start and data.end.")
+        return selected
+
+    def _conditions(self, name: str, columns: list[str]) -> list[pl.Expr]:
+        conditions = []
+        if self.symbols is not None and name in MARKET_TABLES:
+            conditions.append(pl.col("symbol").is_in(self.symbols))
+        # Figures published before the start still apply after it.
+        if "time" in columns and "start" in self.settings and name != "fundamentals":
+            start = parse_time(self.settings["start"], "data.start")
+            conditions.append(pl.col("time") >= start.astype("datetime64[us]").item())
+        if "time" in columns and "end" in self.settings:
+            end = parse_time(self.settings["end"], "data.end") + 1  # Past the whole day, month or year named.
+            conditions.append(pl.col("time") < end.astype("datetime64[us]").item())
+        return conditions
+
+    @property
+    def _embedded_names(self) -> tuple[str, ...]:
+        if any(name in self.settings for name in (*MARKET_TABLES, "texts")):
+            return ()
+        return ("prices",) if self.settings.get("embedded") == "sp500" else (*MARKET_TABLES, "texts")
+
+    def _embedded(self, name: str) -> pl.DataFrame:
+        if name not in self._embedded_names:
+            raise DartboardError(f"This dataset needs {name}. Set data.{name} to a file or a folder.")
+        if (embedded := self.settings.get("embedded", "simulated")) == "sp500":
+            return sp500()
+        if embedded != "simulated":
+            raise DartboardError(f"data.embedded={embedded} is not known. Choose simulated or sp500.")
+        self.simulated = True
+        if name == "texts":
+            return self._simulation.filings.select(text="body", label="category", time="time").drop_nulls()
+        return getattr(self._simulation, name)
+
+    @cached_property
+    def _simulation(self) -> Any:
+        return simulate(**{k: v for k, v in self.settings.get("simulation", {}).items() if v is not None})

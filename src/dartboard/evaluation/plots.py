@@ -1,0 +1,65 @@
+"""The pictures that most runs log: the confusion matrix, the folds, and the search over window sizes."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from dartboard.evaluation.figures import ACCENT, FAINT, MODEL, figure, png
+
+Span = tuple[int, str, np.generic, np.generic]
+"""A fold's number, `train`, `validation` or `test`, and the first and last time of one stretch."""
+
+_ROLES = {"train": FAINT, "validation": ACCENT, "test": MODEL}
+
+
+def confusion_plot(counts: np.ndarray, classes: Sequence[str]) -> bytes:
+    """Shaded by each true class's share, so that a rare class is as readable as a common one."""
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    side = min(3 + 0.45 * len(classes), 14)
+    drawing = figure(side + 0.4, side)
+    axes = drawing.subplots()
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    if len(classes) <= 20:
+        for (row, column), count in np.ndenumerate(counts):
+            colour = "white" if shares[row, column] > 0.55 else "black"
+            axes.text(
+                column, row, f"{count:,}\n{shares[row, column]:.0%}", ha="center", va="center", color=colour
+            )
+    names = [name[:24] for name in classes]
+    axes.set_xticks(range(len(names)), names, rotation=45 if len(names) > 4 else 0)
+    axes.set_yticks(range(len(names)), names)
+    axes.set(xlabel="Predicted", ylabel="True")
+    return png(drawing)
+
+
+@lru_cache(maxsize=32)
+def folds_plot(spans: tuple[Span, ...]) -> bytes:
+    """A row per fold. Cells of a sweep share their folds, so the picture is remembered."""
+    n_folds = max(fold for fold, *_ in spans) + 1
+    drawing = figure(7, min(1.4 + 0.22 * n_folds, 8))
+    axes = drawing.subplots()
+    folds, roles, firsts, lasts = (np.array(values) for values in zip(*spans, strict=True))
+    colours = [_ROLES[role] for role in roles]
+    axes.hlines(folds, firsts, lasts, colours, linewidth=min(11, 300 / n_folds), capstyle="butt")
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set(ylabel="Fold", ylim=(n_folds - 0.4, -0.6))
+    handles = [Patch(color=colour, label=role) for role, colour in _ROLES.items() if role in roles]
+    drawing.legend(handles=handles, loc="outside upper right", ncols=3)
+    return png(drawing)
+
+
+def window_search_plot(curves: Sequence[tuple[Sequence[int], np.ndarray, int]], metric: str) -> bytes:
+    """Each fold's validation score by window size, with a dot on the size chosen."""
+    drawing = figure(7, 3.6)
+    axes = drawing.subplots()
+    for fold, (sizes, scores, _) in enumerate(curves):
+        axes.plot(sizes, scores, color=MODEL, alpha=0.25 + 0.75 * (fold + 1) / len(curves), linewidth=1)
+    chosen = [(size, scores[list(sizes).index(size)]) for sizes, scores, size in curves]
+    axes.scatter(*zip(*chosen, strict=True), color=ACCENT, zorder=3)
+    axes.set(
+        xlabel="Training window, in bars (dots are the chosen sizes; later folds are darker)", ylabel=metric
+    )
+    return png(drawing)

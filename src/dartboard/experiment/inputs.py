@@ -1,0 +1,70 @@
+"""From a cell's config to its data, samples and model."""
+
+from pathlib import Path
+from typing import Any
+
+from dartboard.datasets.rolling import rolling_scaled
+from dartboard.datasets.samples import Samples
+from dartboard.datasets.source import Data
+from dartboard.errors import DartboardError
+from dartboard.experiment.targets import accepts, instantiate, locate
+
+__all__ = ["build_model", "build_samples", "instantiate", "load_data", "relevant_config", "samples_config"]
+
+
+def load_data(config: dict[str, Any]) -> Data:
+    symbols = config["data"]["symbols"]
+    for code in symbols if isinstance(symbols, list) else [symbols]:
+        if isinstance(code, int | float) and not (isinstance(code, int) and code >= 100_000):
+            raise DartboardError(
+                f"data.symbols has the number {code}. YAML reads a code such as 000660 as 432: "
+                "write all six characters, in quotes."
+            )
+    if symbols is not None and not isinstance(symbols, list):
+        symbols = (
+            str(symbols) if Path(str(symbols)).suffix in _LISTS or Path(str(symbols)).is_file() else [symbols]
+        )
+    return Data(
+        **config["data"] | {"symbols": list(map(str, symbols)) if isinstance(symbols, list) else symbols}
+    )
+
+
+_LISTS = (".txt", ".csv", ".xlsx")
+
+
+def dataset_axes(config: dict[str, Any]) -> list[str]:
+    """Which of `label` and `features` the dataset uses."""
+    return [axis for axis in ("label", "features") if accepts(config["dataset"]["_target_"], axis)]
+
+
+def relevant_config(config: dict[str, Any]) -> dict[str, Any]:
+    """The config, less the sections that a run of this dataset never reads."""
+    unused = {"label", "features", "pretrain", "search", "launcher"} - set(dataset_axes(config))
+    return {name: section for name, section in config.items() if name not in unused}
+
+
+def samples_config(config: dict[str, Any]) -> dict[str, Any]:
+    """The settings that the samples depend on. Cells that agree on them share one build."""
+    chosen = {name: config[name] for name in ("data", "dataset", *dataset_axes(config))}
+    return chosen | {"rolling": config["scaling"] == "rolling"}
+
+
+def build_samples(config: dict[str, Any], data: Data) -> Samples:
+    """All samples, those whose target is not known yet included."""
+    options = {name: value for name, value in config["dataset"].items() if name != "_target_"}
+    options |= {axis: config[axis] for axis in dataset_axes(config)}
+    samples = locate(config["dataset"]["_target_"])(data, **instantiate(options))
+    return rolling_scaled(samples) if config["scaling"] == "rolling" else samples
+
+
+def build_model(config: dict[str, Any]) -> Any:
+    """The estimator, with the cell's seed in every `random_state` that the config leaves unset."""
+    model, seed = instantiate(config["model"]), config["seed"]
+    if not (hasattr(model, "fit") and hasattr(model, "get_params")):
+        raise DartboardError(f"{config['model'].get('_target_')} is not a scikit-learn estimator.")
+    if isinstance(seed, bool) or not isinstance(seed, int) or not 0 <= seed < 2**32:
+        raise DartboardError(f"seed={seed}: give a whole number from 0 up.")
+    unset = [
+        k for k, value in model.get_params().items() if k.split("__")[-1] == "random_state" and value is None
+    ]
+    return model.set_params(**dict.fromkeys(unset, seed))

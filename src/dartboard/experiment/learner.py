@@ -1,0 +1,49 @@
+"""A model bound to its samples, so that any task can be fitted and scored by row numbers alone."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags
+
+from dartboard.errors import DartboardError
+from dartboard.evaluation.predictions import LOWER_IS_BETTER
+from dartboard.experiment.tasks import Task
+from dartboard.validation.timeline import fit_with_times, take
+
+
+class Learner(BaseEstimator):
+    """An estimator whose `X` is row numbers of the task's samples, and whose output is a predictions table."""
+
+    def __init__(self, task: Task, model: Any) -> None:
+        self.task = task
+        self.model = model
+
+    def fit(self, rows: np.ndarray, y: Any = None) -> Learner:
+        task, model = self.task, clone(self.model)
+        self.rows_ = rows = task.samples.trainable(rows)
+        times = (take(values, rows) for values in task.samples.times)
+        self.model_ = fit_with_times(model, task.inputs(model, rows), task.targets(model, rows), *times)
+        return self
+
+    def predict(self, rows: np.ndarray, fold: int = 0) -> pl.DataFrame:
+        return self.task.predict(self.model_, rows).with_columns(fold=pl.lit(fold, pl.Int32))
+
+    def __sklearn_clone__(self) -> Learner:
+        return Learner(self.task, self.model)  # The default would copy the samples.
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "classifier" if self.task.samples.classes else None
+        return tags
+
+
+def signed_score(task: Task, predictions: pl.DataFrame, metric: str) -> float:
+    """The metric, negated where lower is better."""
+    scores = task.metrics(predictions)
+    if metric not in scores:
+        raise DartboardError(f"This dataset has no metric {metric}. Choose from {', '.join(scores)}.")
+    return -scores[metric] if metric in LOWER_IS_BETTER else scores[metric]

@@ -1,0 +1,100 @@
+"""The DVC stages that prepare data, and `params.yaml` as overrides. dvc.yaml names the same paths."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from dartboard.data.simulation import simulate
+from dartboard.data.stored import write_table
+from dartboard.datasets.source import MARKET_TABLES, READING_SETTINGS, TABLES
+from dartboard.errors import DartboardError
+from dartboard.experiment.config import compose
+from dartboard.experiment.inputs import load_data
+from dartboard.experiment.overrides import suggestion, typed
+from dartboard.experiment.targets import instantiate
+
+DATA = Path("data")
+
+
+@dataclass
+class Params:
+    """`params.yaml`, whose comments describe each section."""
+
+    simulation: dict[str, Any] = field(default_factory=dict)
+    downloads: dict[str, str] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)
+    data: dict[str, Any] = field(default_factory=dict)
+    labels: dict[str, dict[str, Any] | None] = field(default_factory=dict)
+    pretrain: dict[str, dict[str, Any] | None] = field(default_factory=dict)
+    grid: list[dict[str, Any]] = field(default_factory=list)
+
+    @classmethod
+    def read(cls) -> Params:
+        try:
+            sections = yaml.safe_load(Path("params.yaml").read_bytes()) or {}
+        except FileNotFoundError:
+            raise DartboardError(
+                "There is no params.yaml here. `dartboard init DIR` makes a workspace."
+            ) from None
+        except yaml.YAMLError as error:
+            raise DartboardError(f"params.yaml is not valid YAML: {error}") from None
+        if isinstance(sections.get("grid"), dict):
+            sections["grid"] = [sections["grid"]]
+        params = cls(**{f.name: sections[f.name] for f in fields(cls) if sections.get(f.name)})
+        for name in params.sources.keys() - set(TABLES):
+            raise DartboardError(
+                f"params.yaml: sources.{name} is not a table. {suggestion(name, list(TABLES))}"
+            )
+        return params
+
+    def table_overrides(self) -> list[str]:
+        """Point a command at the ingested tables, which need no reading settings any more."""
+        tables = {name: str(DATA / "tables" / f"{name}.parquet") for name in self.sources}
+        return overrides(tables | {k: v for k, v in self.data.items() if k not in READING_SETTINGS}, "data.")
+
+    def label_overrides(self, rule: str) -> list[str]:
+        return [typed("label", rule), *overrides(self.labels.get(rule) or {}, "label.")]
+
+
+def overrides(settings: dict[str, Any], prefix: str = "") -> list[str]:
+    return [typed(prefix + key, value) for key, value in settings.items()]
+
+
+def simulate_market(params: Params) -> None:
+    settings = compose(overrides(params.simulation, "data.simulation."))["data"]["simulation"]
+    market = simulate(**{name: value for name, value in settings.items() if value is not None})
+    for name in MARKET_TABLES:
+        write_table(getattr(market, name), DATA / "simulated" / f"{name}.parquet", simulated=True)
+
+
+def ingest(params: Params, name: str) -> None:
+    """Store one source as a table in its standard form."""
+    data = load_data(compose(overrides(params.data | {name: params.sources[name]}, "data.")))
+    table = getattr(data, name)
+    write_table(table, DATA / "tables" / f"{name}.parquet", simulated=data.simulated)
+    print(f"{name}: {table.height:,} {'simulated ' if data.simulated else ''}rows")
+
+
+def label(params: Params) -> None:
+    """Store each rule's labels for every filing, and how many of each label there are."""
+    counts = {}
+    for rule in params.labels if "filings" in params.sources else []:
+        config = compose([*params.table_overrides(), *params.label_overrides(rule)])
+        data = load_data(config)
+        labels = data.labels(instantiate(config["label"]))
+        write_table(labels, labels_path(rule), simulated=data.simulated)
+        counts[rule] = dict(
+            labels["label"].cast(str).fill_null("none").value_counts().sort("label").iter_rows()
+        )
+        print(f"{rule}: " + ", ".join(f"{count:,} {name}" for name, count in counts[rule].items()))
+    (DATA / "labels").mkdir(parents=True, exist_ok=True)
+    (DATA / "labels" / "counts.json").write_text(json.dumps(counts, indent=1))
+
+
+def labels_path(rule: str) -> Path:
+    return DATA / "labels" / f"{rule}.parquet"

@@ -1,0 +1,133 @@
+"""A sweep: run the cells that have no finished run yet, and track each as it ends."""
+
+from __future__ import annotations
+
+import tempfile
+import threading
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from dartboard.experiment.config import Cell, Composer
+from dartboard.experiment.plan import Job, plan
+from dartboard.experiment.progress import Progress
+from dartboard.experiment.workers import Failure, Worker, local_workers
+from dartboard.outputs import Outputs
+from dartboard.storage import state_folder
+from dartboard.tracking import Record, Tracker
+from dartboard.tracking.provenance import git_state, without_secrets
+
+
+@dataclass
+class Sweep:
+    """What became of each cell."""
+
+    tracker: Tracker
+    jobs: list[Job]
+    finished: dict[str, Record] = field(default_factory=dict)
+    """By fingerprint, whether run now or earlier."""
+    failures: dict[str, Failure] = field(default_factory=dict)
+
+    @property
+    def records(self) -> list[Record]:
+        return [self.finished[job.fingerprint] for job in self.jobs if job.fingerprint in self.finished]
+
+    def rivals(self) -> list[Record]:
+        """Every tracked run that scored the same rows as one of these cells, the cells included."""
+        test_sets = dict.fromkeys(record.tags["test_set"] for record in self.records)
+        return [record for test_set in test_sets for record in self.tracker.records(test_set=test_set)]
+
+    @property
+    def pending(self) -> list[Job]:
+        return [job for job in self.jobs if job.fingerprint not in self.finished]
+
+
+def run(overrides: Sequence[str], *, force: bool = False, jobs: int | None = None) -> Sweep:
+    """Run and track every combination of the overrides' values, as `dartboard run -m` does."""
+    return run_cells(Composer().cells(overrides), force=force, jobs=jobs)
+
+
+def run_cells(
+    cells: Sequence[Cell], *, force: bool = False, jobs: int | None = None, dry_run: bool = False
+) -> Sweep:
+    """`force` also reruns finished cells; `jobs` is how many run at once; `dry_run` stops after the checks."""
+    with tempfile.TemporaryDirectory(prefix="dartboard-") as scratch, Progress() as progress:
+        planned = plan(cells, Path(scratch))
+        sweep = Sweep(Tracker(), planned)
+        for job in [] if force else planned:
+            if record := sweep.tracker.find(job.fingerprint):
+                sweep.finished[job.fingerprint] = record
+        if sweep.pending and not dry_run:
+            progress.begin(len(sweep.pending), len(sweep.finished))
+            _Dispatcher(sweep, force, progress).drive(local_workers(sweep.pending, jobs, progress.on_fold))
+    return sweep
+
+
+class _Dispatcher:
+    """Feeds each worker from a thread of its own. Only this process writes to the tracker."""
+
+    def __init__(self, sweep: Sweep, force: bool, progress: Progress) -> None:
+        self.sweep, self.force, self.progress = sweep, force, progress
+        self.queue = deque(sweep.pending)
+        self.tracking = threading.Lock()
+        self.stopping = threading.Event()
+        self.git = git_state()
+
+    def drive(self, workers: list[Worker]) -> None:
+        with ThreadPoolExecutor(len(workers)) as threads:
+            try:
+                if len(workers) == 1:
+                    self._feed(workers[0])  # On the main thread, where Ctrl-C reaches the fit.
+                else:
+                    list(threads.map(self._feed, workers))
+            finally:
+                self.stopping.set()
+                for worker in workers:
+                    worker.close()
+
+    def _feed(self, worker: Worker) -> None:
+        while not self.stopping.is_set():
+            try:
+                job = self.queue.popleft()
+            except IndexError:
+                return
+            # The claim keeps a second sweep in this folder off the cell. A kill releases it.
+            claim = FileLock(state_folder() / "claims" / job.fingerprint)
+            try:
+                claim.acquire(timeout=0.1)
+            except Timeout:
+                self.queue.append(job)
+                continue
+            try:
+                self._complete(job, worker)
+            finally:
+                claim.release()
+
+    def _complete(self, job: Job, worker: Worker) -> None:
+        tracker = self.sweep.tracker
+        with self.tracking:
+            record = None if self.force else tracker.find(job.fingerprint)
+        result = worker.run(job) if record is None else None
+        with self.tracking:
+            if self.stopping.is_set():
+                return
+            if result is not None:
+                tracker.discard_unfinished(job.fingerprint)
+                record = self._log(job, result)
+            if record is not None:
+                self.sweep.finished[job.fingerprint] = record
+            self.progress.done(job.name, record)
+
+    def _log(self, job: Job, result: Outputs | Failure) -> Record | None:
+        tracker, known = self.sweep.tracker, job.outputs | self.git
+        if isinstance(result, Outputs):
+            return tracker.record(tracker.log(job.name, job.params, known | result, inputs=job.inputs))
+        failure = Failure(without_secrets(result.cause), without_secrets(result.traceback))
+        self.sweep.failures[job.fingerprint] = failure
+        error = Outputs(tags={"error": failure.cause}, files={"traceback.txt": failure.traceback.encode()})
+        tracker.log(job.name, job.params, known | error, inputs=job.inputs, status="FAILED")
+        return None

@@ -1,0 +1,112 @@
+"""Where cells run. A worker takes one job at a time and returns plain outputs; it never sees the tracker."""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import joblib
+import polars as pl
+import psutil
+from joblib.externals import loky
+
+from dartboard.datasets.samples import Samples
+from dartboard.errors import DartboardError
+from dartboard.experiment.cell import Evaluation
+from dartboard.experiment.config import Cell
+from dartboard.experiment.plan import Job, load_samples
+from dartboard.outputs import Outputs
+
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS")
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: str
+    traceback: str = ""
+
+
+class Worker(Protocol):
+    def run(self, job: Job) -> Outputs | Failure: ...
+
+    def close(self) -> None:
+        """Stop at once, even in the middle of a job."""
+
+
+def execute(
+    cell: Cell, samples: Samples, on_fold: Callable[[int, int], None] | None = None
+) -> Outputs | Failure:
+    try:
+        return Evaluation(cell, samples).run(on_fold).outputs
+    except (Exception, pl.exceptions.PanicException) as error:
+        cause = str(error) if isinstance(error, DartboardError) else f"{type(error).__name__}: {error}"
+        return Failure(cause, traceback.format_exc())
+
+
+class InProcess:
+    """Runs jobs right here, with every core, and can tell of each fold."""
+
+    def __init__(self, on_fold: Callable[[int, int], None] | None = None) -> None:
+        self.on_fold = on_fold
+
+    def run(self, job: Job) -> Outputs | Failure:
+        return execute(job.cell, load_samples(job.samples_file), self.on_fold)
+
+    def close(self) -> None:
+        load_samples.cache_clear()
+
+
+class Subprocess:
+    """Runs jobs in a process of its own, so that a crash takes only that one cell with it."""
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+        self._pool = self._start()
+
+    def run(self, job: Job) -> Outputs | Failure:
+        try:
+            return self._pool.submit(_run_here, job).result()
+        except loky.BrokenProcessPool:
+            self._pool = self._start()
+            return Failure("Its process died, perhaps for lack of memory. Try --jobs 1.")
+
+    def close(self) -> None:
+        self._pool.shutdown(kill_workers=True)
+
+    def _start(self) -> loky.ProcessPoolExecutor:
+        limits = dict.fromkeys(_THREAD_LIMITS, str(self.threads))
+        return loky.ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=limits)
+
+
+def local_workers(
+    jobs: Sequence[Job], limit: int | None, on_fold: Callable[[int, int], None]
+) -> list[Worker]:
+    """As many as the cores, the jobs and the free memory allow, with the cores shared out among them."""
+    cores = joblib.cpu_count()
+    fitting = psutil.virtual_memory().available // max(job.memory for job in jobs)
+    count = min(len(jobs), limit or min(cores, fitting))
+    if count <= 1:
+        return [InProcess(on_fold)]
+    return [Subprocess(max(1, cores // count)) for _ in range(count)]
+
+
+def _run_here(job: Job) -> Outputs | Failure:
+    return InProcess().run(job)
+
+
+def _follow(driver: int) -> None:
+    """Leave Ctrl-C to the driver, and do not outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        while os.getppid() == driver:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,117 @@
+"""Imputation and scaling, learnt from each training fold alone."""
+
+from __future__ import annotations
+
+import json
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.utils.metaestimators import available_if
+
+from dartboard.errors import DartboardError
+from dartboard.models.wrapper import Wrapper
+from dartboard.outputs import Outputs
+from dartboard.validation.timeline import fit_with_times
+
+METHODS = ("none", "standard", "robust", "rolling")
+LIMIT = 5.0
+"""Scaled values are clipped here: a volume ratio can be thousands of deviations out."""
+
+
+class Scaler(TransformerMixin, BaseEstimator):
+    """Scale the last axis of rows or of windows, and put the training centre in place of missing values.
+
+    `standard` uses the mean and standard deviation, and `robust` the median and interquartile range. `none`
+    only imputes. So does `rolling`, whose features have been scaled by their own past before they get here.
+    """
+
+    def __init__(self, method: str = "standard") -> None:
+        self.method = method
+
+    def fit(self, X: Any, y: Any = None) -> Scaler:
+        if self.method not in METHODS:
+            raise DartboardError(f"scaling={self.method} is not known. Choose from {', '.join(METHODS)}.")
+        rows = _latest(X)
+        centre, spread = _moments(rows)
+        if self.method == "robust":
+            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # All-missing columns.
+                low, centre, high = np.nanquantile(rows, [0.25, 0.5, 0.75], axis=0)
+            spread = np.where(high > low, high - low, spread)
+        self.centre_ = np.nan_to_num(centre)
+        # A feature that never varied in training says nothing, however it varies later.
+        self.spread_ = np.where(spread > 1e-12 * np.abs(self.centre_), spread, np.inf)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        X = np.asarray(X)
+        dtype = np.result_type(X.dtype, np.float32)
+        if self.method in ("none", "rolling"):
+            return np.where(np.isnan(X), self.centre_.astype(dtype), X)
+        scaled = X - self.centre_.astype(dtype)
+        scaled /= self.spread_.astype(dtype)
+        scaled[np.isnan(scaled)] = 0
+        return np.clip(scaled, -LIMIT, LIMIT, out=scaled)
+
+
+class Scaled(Wrapper):
+    """`estimator` behind a `Scaler`. Unlike a pipeline it passes on sample times, and takes windows."""
+
+    def __init__(self, estimator: Any, method: str = "standard", feature_names: Sequence[str] = ()) -> None:
+        self.estimator = estimator
+        self.method = method
+        self.feature_names = feature_names
+
+    def fit(self, X: Any, y: Any, known_at: Any = None, label_end: Any = None) -> Scaled:
+        self.scaler_ = Scaler(self.method).fit(X)
+        scaled = self.transform(X)
+        self.spreads_ = {"before": _moments(_latest(X))[1], "after": _latest(scaled).std(axis=0)}
+        self.estimator_ = fit_with_times(clone(self.estimator), scaled, y, known_at, label_end)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        return self.scaler_.transform(X)
+
+    def predict(self, X: Any) -> Any:
+        return self.estimator_.predict(self.transform(X))
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.estimator_.predict_proba(self.transform(X))
+
+    @available_if(lambda self: hasattr(self.estimator, "decision_function"))
+    def decision_function(self, X: Any) -> np.ndarray:
+        return self.estimator_.decision_function(self.transform(X))
+
+    @property
+    def outputs_(self) -> Outputs:
+        """Adds each feature's standard deviation before and after, and the widest over the narrowest."""
+        ratios = {
+            f"spread_ratio_{when}": float(varying.max() / varying.min())
+            for when, spread in self.spreads_.items()
+            if len(varying := spread[spread > 0])
+        }
+        names = self.feature_names or map(str, range(len(self.scaler_.centre_)))
+        spreads = {
+            name: {when: round(float(spread[column]), 8) for when, spread in self.spreads_.items()}
+            for column, name in enumerate(names)
+        }
+        files = {"feature_spread.json": json.dumps(spreads, indent=1, ensure_ascii=False).encode()}
+        return self._inner_outputs() | Outputs(metrics=ratios, files=files)
+
+
+def _latest(X: Any) -> np.ndarray:
+    """One row per sample: the newest step of a window."""
+    X = np.asarray(X)
+    return X[:, -1] if X.ndim == 3 else X
+
+
+def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Mean and standard deviation of each column's present values; 0 and 0 if it has none."""
+    present = ~np.isnan(rows)
+    count = np.maximum(present.sum(axis=0), 1)
+    mean = np.where(present, rows, 0).sum(axis=0, dtype=float) / count
+    deviations = np.where(present, rows - mean.astype(np.result_type(rows.dtype, np.float32)), 0)
+    return mean, np.sqrt(np.einsum("ij,ij->j", deviations, deviations, dtype=float) / count)

@@ -1,0 +1,206 @@
+"""The one place that talks to MLflow's tracking store."""
+
+from __future__ import annotations
+
+import json
+import logging
+import math
+import os
+import re
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from filelock import FileLock
+
+from dartboard.errors import DartboardError
+from dartboard.outputs import Outputs
+from dartboard.storage import state_folder
+from dartboard.tracking.provenance import Input
+from dartboard.tracking.records import Record, read_file
+from dartboard.tracking.store import UI_PORT, prepare_store
+
+_MAX_VALUE = 5000  # MLflow's limit on the length of a tag.
+
+
+class Tracker:
+    """Writes each run whole, once its work is done, so that a run is only ever RUNNING for a moment."""
+
+    def __init__(self) -> None:
+        import mlflow
+
+        logging.getLogger("mlflow").setLevel(logging.WARNING)
+        logging.getLogger("alembic").setLevel(logging.WARNING)
+        self.uri = prepare_store()
+        with FileLock(state_folder() / "store.lock"):  # The first client adds a default experiment.
+            self.client = mlflow.MlflowClient(self.uri)
+        self._experiments: dict[str, str] = {}
+
+    @property
+    def ui_address(self) -> str:
+        """Without any user name and password that the tracking URI holds."""
+        server = urlsplit(self.uri)
+        if not server.scheme.startswith("http"):
+            return f"http://127.0.0.1:{UI_PORT}"
+        return f"{server.scheme}://{server.netloc.rpartition('@')[2]}{server.path.rstrip('/')}"
+
+    def log(
+        self,
+        name: str,
+        params: dict[str, Any],
+        outputs: Outputs,
+        experiment: str | None = None,
+        inputs: Sequence[Input] = (),
+        status: str = "FINISHED",
+    ) -> str:
+        """Store one run and return its id. Values that are not finite are left out."""
+        from mlflow.entities import Metric, Param
+
+        now = int(time.time() * 1000)
+        tags = outputs.tags | {f"input_{i.name}": f"{i.source} ({i.digest})" for i in inputs}
+        run = self.client.create_run(
+            self.experiment_id(experiment),
+            start_time=now - int(1000 * outputs.metrics.get("seconds", 0)),
+            tags={key: value[:_MAX_VALUE] for key, value in tags.items()},
+            run_name=name[:250],
+        )
+        run_id = run.info.run_id
+        curves = {key: [value] for key, value in outputs.metrics.items()} | outputs.curves
+        metrics = [
+            Metric(_key(key), float(value), now, step)
+            for key, values in curves.items()
+            for step, value in enumerate(values)
+            if math.isfinite(value)
+        ]
+        self.client.log_batch(
+            run_id, metrics, [Param(_key(k), str(v)[:_MAX_VALUE]) for k, v in params.items()]
+        )
+        if inputs:
+            self.client.log_inputs(run_id, [_dataset_input(item) for item in inputs])
+        self._write_files(run, outputs.files)
+        self.client.set_terminated(run_id, status)
+        return run_id
+
+    def find(self, fingerprint: str) -> Record | None:
+        """The latest finished run of a cell."""
+        return next(iter(self.records(fingerprint=fingerprint)), None)
+
+    def discard_unfinished(self, fingerprint: str) -> None:
+        """Remove what a failure or a kill left of a cell. Call it only while holding the cell's claim."""
+        for run in self._search(f"tags.fingerprint = '{fingerprint}' and attributes.status != 'FINISHED'"):
+            if run.info.status == "RUNNING":
+                self.client.set_terminated(run.info.run_id, "KILLED")
+            self.client.delete_run(run.info.run_id)
+
+    def records(self, **tags: str) -> list[Record]:
+        """Finished cells, newest first: all of them, or those with the given hashes as tags."""
+        conditions = [f"tags.{name} = '{value}'" for name, value in tags.items()] or [
+            "tags.test_set LIKE '%'"
+        ]
+        return [
+            self._record(run)
+            for run in self._search(" and ".join([*conditions, "attributes.status = 'FINISHED'"]))
+        ]
+
+    def record(self, run_id: str) -> Record:
+        return self._record(self.client.get_run(run_id))
+
+    def history(self, run_id: str, metric: str) -> dict[int, float]:
+        return dict(
+            sorted((point.step, point.value) for point in self.client.get_metric_history(run_id, metric))
+        )
+
+    def artifact_names(self, run_id: str) -> list[str]:
+        """The files at the top of a run's artifacts."""
+        return [item.path for item in self.client.list_artifacts(run_id) if not item.is_dir]
+
+    def set_tags(self, tags: dict[str, dict[str, str]], current: Sequence[Record] = ()) -> None:
+        """Set each run's tags, except those that `current` shows it already has."""
+        from mlflow.entities import RunTag
+
+        known = {record.run_id: record.tags for record in current}
+        for run_id, wanted in tags.items():
+            changed = [
+                RunTag(k, v[:_MAX_VALUE]) for k, v in wanted.items() if known.get(run_id, {}).get(k) != v
+            ]
+            if changed:
+                self.client.log_batch(run_id, tags=changed)
+
+    def experiment_id(self, name: str | None = None) -> str:
+        """Of `name`, `MLFLOW_EXPERIMENT_NAME` or "dartboard", which is made if need be."""
+        name = name or os.environ.get("MLFLOW_EXPERIMENT_NAME") or "dartboard"
+        if name not in self._experiments:
+            with FileLock(state_folder() / "store.lock"):
+                found = self.client.get_experiment_by_name(name)
+                if found is not None and found.lifecycle_stage == "deleted":
+                    raise DartboardError(
+                        f"The MLflow experiment {name} is in the bin. Restore it with `mlflow experiments "
+                        f"restore -x {found.experiment_id}`, or set MLFLOW_EXPERIMENT_NAME to another name."
+                    )
+                # The tag opens the experiment in the UI's table of runs, and not in its view of traces.
+                kind = {"mlflow.experimentKind": "custom_model_development"}
+                self._experiments[name] = (
+                    found.experiment_id if found else self.client.create_experiment(name, tags=kind)
+                )
+        return self._experiments[name]
+
+    def _search(self, condition: str) -> Iterator[Any]:
+        experiments = [experiment.experiment_id for experiment in self.client.search_experiments()]
+        token = None
+        while True:
+            page = self.client.search_runs(experiments, condition, max_results=1000, page_token=token)
+            yield from page
+            if not (token := page.token):
+                return
+
+    def _record(self, run: Any) -> Record:
+        info, folder = run.info, _local_folder(run)
+        read = partial(self._download, info.run_id) if folder is None else partial(read_file, folder)
+        url = f"{self.ui_address}/#/experiments/{info.experiment_id}/runs/{info.run_id}"
+        return Record(info.run_id, info.run_name, run.data.params, run.data.metrics, run.data.tags, url, read)
+
+    def _download(self, run_id: str, name: str) -> bytes | None:
+        parent = name.rpartition("/")[0] or None
+        if name not in (item.path for item in self.client.list_artifacts(run_id, parent)):
+            return None
+        with tempfile.TemporaryDirectory() as folder:
+            return Path(self.client.download_artifacts(run_id, name, folder)).read_bytes()
+
+    def _write_files(self, run: Any, files: dict[str, bytes]) -> None:
+        if (folder := _local_folder(run)) is not None:
+            _write_all(folder, files)
+            return
+        with tempfile.TemporaryDirectory() as staging:
+            _write_all(Path(staging), files)
+            self.client.log_artifacts(run.info.run_id, staging)
+
+
+def _write_all(folder: Path, files: dict[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+def _local_folder(run: Any) -> Path | None:
+    from mlflow.utils.file_utils import local_file_uri_to_path
+
+    uri = run.info.artifact_uri
+    return Path(local_file_uri_to_path(uri)) if uri.startswith(("/", "file:")) else None
+
+
+def _dataset_input(item: Input) -> Any:
+    from mlflow.entities import Dataset, DatasetInput, InputTag
+
+    dataset = Dataset(item.name, item.digest, "local", json.dumps({"uri": item.source}))
+    return DatasetInput(
+        dataset, [InputTag("mlflow.data.context", "labels" if item.name == "labels" else "data")]
+    )
+
+
+def _key(name: str) -> str:
+    """MLflow allows few characters in a name, and a user's class or feature may hold any."""
+    return re.sub(r"[^\w\-. /]", "_", name)[:250]
