@@ -1,0 +1,131 @@
+"""The KRX Open API: one request gives one day of one market, unadjusted."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from dartboard.data.services import spans
+from dartboard.data.services.client import RESUME, Client, Reply, Service, Unavailable, require_success
+from dartboard.data.services.download import BARS, EVERY, Download, Fetched, progress
+from dartboard.data.services.spans import DAY, Span
+from dartboard.errors import DartboardError
+
+KRX = Service("krx", "KRX Open API", requests_per_second=5, key_header="AUTH_KEY")
+BOARDS = ("/svc/apis/sto/stk_bydd_trd", "/svc/apis/sto/ksq_bydd_trd")
+# A day with no rows is a holiday or is not published yet. Past this age it must be a holiday.
+PUBLISHED_WITHIN = 14 * DAY
+QUOTA = "A key is allowed about 10,000 requests a day; if they are spent, go on tomorrow."
+SCHEMA = pl.Schema({**BARS, **dict.fromkeys(["value", "market_cap", "base_price"], pl.Float64)})
+FIELDS = {
+    "open": "TDD_OPNPRC",
+    "high": "TDD_HGPRC",
+    "low": "TDD_LWPRC",
+    "close": "TDD_CLSPRC",
+    "volume": "ACC_TRDVOL",
+    "value": "ACC_TRDVAL",
+    "market_cap": "MKTCAP",
+    "change": "CMPPREVDD_PRC",
+    "percent": "FLUC_RT",
+}
+
+
+def fetch_krx(symbols: Sequence[str], path: Path, asked: Span, *, prune: bool = False) -> Fetched:
+    """Add the days before today that `path` lacks, for `symbols` or, given none, all of KOSPI and KOSDAQ."""
+    series = list(symbols) or [EVERY]
+    wanted = pl.col("symbol").is_in(symbols) if symbols else pl.col("symbol").is_not_null()
+    with Client(KRX) as client, Download(path, KRX.title, SCHEMA) as download:
+        asked, today = download.with_default_start(asked), spans.today_in_seoul()
+        gaps = spans.union(gap for name in series for gap in download.missing(name, asked.before(today)))
+        days = [(gap.start, day) for gap in gaps for day in gap.days()]
+        for start, day in progress("KRX", "days", days):
+            boards = _boards(client, day)
+            rows = pl.concat([pl.DataFrame(schema=SCHEMA), *boards]).filter(wanted)
+            published = bool(boards) and all(board.height for board in boards)
+            # A published day also settles the empty ones before it.
+            settled = published or day < today - PUBLISHED_WITHIN
+            download.add(series, Span(start, day + DAY if settled else start), rows)
+        fetched = download.publish(
+            series, asked, wanted, prune=prune, finish=lambda rows: adjusted(rows, _after_hole(download))
+        )
+    if absent := sorted(set(symbols) - set(fetched.table["symbol"].unique())):
+        fetched.notices.append(f"KOSPI and KOSDAQ have no prices in this period for {', '.join(absent)}.")
+    return fetched
+
+
+def adjusted(rows: pl.DataFrame, after_hole: pl.Expr) -> pl.DataFrame:
+    """Add `adj_close`, chained forward from each symbol's first bar, so new days never change old ones.
+
+    The exchange sets a day's base price to the last close, restated for any split or issue. It also resets
+    the base by auction when a halt ends: with the share count unchanged, that move is real and is left in.
+    `rows` are sorted by symbol and time; `after_hole` marks those whose previous trading day is not stored.
+    """
+    shares = pl.col("market_cap") / pl.col("close")
+    reopened = (pl.col("volume").shift() == 0) & ((shares / shares.shift() - 1).abs() < 1e-3)
+    linked = (pl.col("symbol") == pl.col("symbol").shift()) & ~after_hole & ~reopened.fill_null(False)
+    step = pl.when(linked).then(pl.col("close").shift() / pl.col("base_price")).fill_null(1.0)
+    return (
+        rows.with_columns(step=step)
+        .with_columns(adj_close=pl.col("close") * pl.col("step").cum_prod().over("symbol"))
+        .drop("step")
+    )
+
+
+def _after_hole(download: Download) -> pl.Expr:
+    """True where days never asked for lie between a row and the one before it."""
+    named = [name for name in download.held if name != EVERY]
+    owners: dict[Span, list[str]] = {}
+    for name in download.held:
+        for hole in download.missing(name, Span()):
+            owners.setdefault(hole, []).append(name)
+    after = pl.lit(False)
+    for hole, names in owners.items():
+        own = pl.col("symbol").is_in(names) | (~pl.col("symbol").is_in(named) & pl.lit(EVERY in names))
+        after |= own & (pl.col("time").shift() < hole.start) & (pl.col("time") >= hole.end)
+    return after
+
+
+def _boards(client: Client, day: datetime) -> list[pl.DataFrame]:
+    if day.weekday() >= 5:
+        return []
+    try:
+        return [client.get(board, {"basDd": f"{day:%Y%m%d}"}, partial(_parse, day)) for board in BOARDS]
+    except Unavailable as fault:
+        raise Unavailable(f"{fault} {QUOTA}") from None
+
+
+def _parse(day: datetime, reply: Reply) -> pl.DataFrame:
+    answer = json.loads(reply.body) if reply.status == 200 else {}
+    if reply.status in (401, 403) or str(answer.get("respCode")) == "401":
+        raise DartboardError(
+            f"the key was refused. Check {KRX.key_variable}, and that the key is approved for the daily "
+            f"trading data of both KOSPI and KOSDAQ. {QUOTA} --source naver needs no key."
+        )
+    require_success(reply)
+    if "OutBlock_1" not in answer and "respCode" in answer:
+        raise DartboardError(f"code {answer['respCode']} ({answer.get('respMsg')}). {QUOTA} {RESUME}")
+    texts = pl.DataFrame(
+        {
+            field: [row[field] for row in answer["OutBlock_1"]]
+            for field in ["BAS_DD", "ISU_CD", *FIELDS.values()]
+        },
+        schema=dict.fromkeys(["BAS_DD", "ISU_CD", *FIELDS.values()], pl.String),
+    )
+    rows = texts.filter(pl.col("BAS_DD").str.replace_all(r"\D", "") == f"{day:%Y%m%d}").select(
+        symbol=pl.col("ISU_CD").str.strip_chars(),
+        time=pl.lit(day, pl.Datetime("us")),
+        **{name: _number(field) for name, field in FIELDS.items()},
+    )
+    base = pl.col("close") - pl.col("change")
+    # The percentage, given to two decimals, is a second witness to the base price.
+    contradicted = ((100 * pl.col("change") / base - pl.col("percent")).abs() > 0.02).fill_null(False)
+    rows = rows.with_columns(base_price=pl.when((base > 0) & ~contradicted).then(base))
+    return rows.filter(pl.col("close") > 0).select(SCHEMA.names())
+
+
+def _number(field: str) -> pl.Expr:
+    text = pl.col(field).str.strip_chars().str.replace_all(",", "", literal=True)
+    return text.replace(["-", ""], None).cast(pl.Float64)

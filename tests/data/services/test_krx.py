@@ -1,0 +1,113 @@
+from datetime import datetime
+from pathlib import Path
+
+import polars as pl
+import pytest
+from stand_in_prices import DAY, trading_days
+from stand_in_server import Answer
+
+from dartboard.data import read_prices
+from dartboard.errors import DartboardError
+
+MAY = "--start 2024-05-01 --end 2024-05-31"
+ALL, SAMSUNG = Path("data/krx.parquet"), Path("data/005930.parquet")
+
+
+def factors(path, symbol="005930"):
+    rows = pl.read_parquet(path).filter(symbol=symbol)
+    return dict(zip(rows["time"], rows["adj_close"] / rows["close"], strict=True))
+
+
+def test_both_boards_arrive_with_halts_and_delisted_stocks(krx, fetch):
+    fetch(f"krx {MAY}")
+    prices = read_prices(ALL)
+    assert dict(prices["symbol"].value_counts().rows()) == {
+        "005930": 21,
+        "00104K": 21,
+        "035720": 21,
+        "0126Z0": 5,
+    }
+    halted = prices.filter(symbol="005930", time=krx.HALT[0]).row(0, named=True)
+    close = 50 * krx.worth("005930", datetime(2024, 5, 8))
+    assert [halted[name] for name in ("open", "close", "volume", "value")] == [0, close, 0, None]
+    assert halted["market_cap"] == close * 100_000
+    assert len(krx.requests) == 2 * 23
+
+
+def test_adj_close_removes_the_split_and_nothing_else(krx, fetch):
+    fetch(f"krx {MAY}")
+    for symbol, time, adjusted in read_prices(ALL).select("symbol", "time", "adj_close").rows():
+        assert adjusted == pytest.approx(krx.worth(symbol, time) * (50 if symbol == "005930" else 1))
+
+
+def test_pieces_fetched_in_any_order_end_as_one_fetch(krx, fetch):
+    fetch("krx 005930 --start 2024-05-13 --end 2024-05-20")
+    fetch("krx 005930 --start 2024-05-01 --end 2024-05-07")
+    fetch(f"krx 005930 {MAY}")
+    assert len(krx.requests) == 2 * 23
+    fetch(f"krx 005930 {MAY} --out fresh.parquet")
+    assert SAMSUNG.read_bytes() == Path("fresh.parquet").read_bytes()
+
+
+@pytest.mark.parametrize("symbols", ["035720", ""])
+def test_the_move_across_days_never_fetched_is_not_taken_for_a_split(krx, fetch, symbols):
+    fetch(f"krx {symbols} --start 2024-04-01 --end 2024-04-03 --out holed.parquet")
+    fetch(f"krx {symbols} --start 2024-04-15 --end 2024-04-17 --out holed.parquet")
+    assert set(factors("holed.parquet", "035720").values()) == {1}
+
+
+def test_a_base_price_that_the_percentage_contradicts_is_not_used(krx, fetch):
+    krx.edit = lambda row: row | {"CMPPREVDD_PRC": row["CMPPREVDD_PRC"].lstrip("-")}
+    fetch(f"krx 035720 {MAY} --out unsigned.parquet")
+    assert set(factors("unsigned.parquet", "035720").values()) == {1}
+
+
+def test_a_collapse_on_reopening_is_not_adjusted_away(krx, fetch):
+    krx.edit = lambda row: row | {"MKTCAP": str(int(row["TDD_CLSPRC"]) * 100_000)}
+    fetch(f"krx 005930 {MAY}")
+    assert set(factors(SAMSUNG).values()) == {1}
+
+
+def test_a_day_not_yet_published_is_not_taken_for_a_holiday(krx, fetch):
+    krx.delay = 3 * DAY
+    fetch("krx --start 2024-06-03")
+    assert pl.read_parquet(ALL)["time"].max() == datetime(2024, 6, 7)
+    krx.delay = DAY
+    krx.requests.clear()
+    fetch("krx")
+    assert [query["basDd"] for query in krx.asked("stk_bydd_trd")] == ["20240610", "20240611"]
+    days = pl.read_parquet(ALL)["time"].unique().sort().to_list()
+    assert days == trading_days(datetime(2024, 6, 3), datetime(2024, 6, 11))
+
+
+def test_a_holiday_answered_with_old_or_blank_rows_adds_none(krx, fetch):
+    old, blank = krx.row("005930", datetime(2024, 5, 3)), krx.row("035720", datetime(2024, 5, 6))
+    rows = [old, blank | {"TDD_CLSPRC": "-"}]
+    krx.intercept = lambda request: request.query["basDd"] == "20240506" and Answer({"OutBlock_1": rows})
+    fetch(f"krx {MAY}")
+    assert datetime(2024, 5, 6) not in pl.read_parquet(ALL)["time"].to_list()
+
+
+def test_a_spent_quota_resumes(krx, fetch):
+    krx.quota = 20
+    with pytest.raises(DartboardError, match="10,000 requests a day"):
+        fetch(f"krx {MAY}")
+    krx.quota = 2 * 23 - 20
+    fetch(f"krx {MAY}")
+    assert pl.read_parquet(ALL).height == 68
+
+
+@pytest.mark.parametrize("status", [200, 401])
+def test_a_refused_key_stops_at_once(krx, fetch, status):
+    krx.faults[0] = Answer({"respCode": "401", "respMsg": "Unauthorized"}, status)
+    with pytest.raises(DartboardError, match="Check KRX_API_KEY"):
+        fetch(f"krx {MAY}")
+    assert len(krx.requests) == 1
+
+
+def test_losing_the_key_does_not_mix_naver_into_the_table(krx, naver, fetch, monkeypatch):
+    fetch(f"krx 005930 {MAY}")
+    monkeypatch.delenv("KRX_API_KEY")
+    with pytest.raises(DartboardError, match="came from KRX Open API, which cannot be mixed with Naver"):
+        fetch("krx 005930")
+    assert not naver.requests
