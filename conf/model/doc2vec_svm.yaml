@@ -1,0 +1,14 @@
+# Doc2vec on morphemes, under a support vector machine.
+_target_: dartboard.models.text.vectors.VectorClassifier
+class_weight: balanced
+vectoriser:
+  _target_: dartboard.models.text.doc2vec.Doc2Vec
+  method: dbow  # or dm
+  size: 100
+  epochs: 20
+  learning_rate: 0.05
+  min_count: 2
+classifier:
+  _target_: sklearn.svm.SVC
+  C: 1.0
+  gamma: scale

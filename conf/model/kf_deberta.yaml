@@ -1,0 +1,3 @@
+# Kakao Bank's finance DeBERTa, published on 2023-12-13.
+defaults: [encoder, _self_]
+checkpoint: kakaobank/kf-deberta-base

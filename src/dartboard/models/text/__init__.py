@@ -1,0 +1,1 @@
+"""Text classifiers. Import each from its own module: only the neural ones load torch."""

@@ -1,0 +1,113 @@
+"""Doc2vec on morphemes, as a scikit-learn transformer."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import gensim
+import numpy as np
+from gensim.models import doc2vec
+from gensim.models.doc2vec_inner import train_document_dbow, train_document_dm
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.preprocessing import normalize
+
+from dartboard.errors import DartboardError
+from dartboard.models.text.morphemes import morphemes
+from dartboard.storage import cached
+
+
+class Doc2Vec(TransformerMixin, BaseEstimator):
+    """Unit-length paragraph vectors. `method` is `dbow` or `dm`.
+
+    Every vector is inferred, those of training texts too, so that a classifier is trained on the kind of
+    vector that it will be asked about. A fit is cached, and shared by the classifiers that follow it.
+    """
+
+    def __init__(
+        self,
+        method: str = "dbow",
+        size: int = 100,
+        epochs: int = 20,
+        learning_rate: float = 0.05,
+        window: int = 5,
+        min_count: int = 2,
+        random_state: int | None = None,
+    ) -> None:
+        self.method = method
+        self.size = size
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.window = window
+        self.min_count = min_count
+        self.random_state = random_state
+
+    def check(self, first_test: np.datetime64 | None = None) -> None:
+        if self.method not in ("dbow", "dm"):
+            raise DartboardError(f"model.vectoriser.method={self.method}: choose dbow or dm.")
+
+    def fit(self, X: Sequence[str], y: Any = None) -> Doc2Vec:
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: Sequence[str], y: Any = None) -> np.ndarray:
+        self.check()
+        documents = morphemes(X)
+        seed = int(np.random.randint(2**31)) if self.random_state is None else self.random_state
+        key = (
+            "\0".join("\1".join(words) for words in documents),
+            self.get_params(),
+            seed,
+            gensim.__version__,
+        )
+        self.model_, vectors = cached("doc2vec", key, lambda: self._train(documents, seed))
+        return vectors
+
+    def transform(self, X: Sequence[str]) -> np.ndarray:
+        return _infer(self.model_, morphemes(X))
+
+    def _train(self, documents: list[list[str]], seed: int) -> tuple[doc2vec.Doc2Vec, np.ndarray]:
+        model = doc2vec.Doc2Vec(
+            dm=int(self.method == "dm"),
+            vector_size=self.size,
+            epochs=self.epochs,
+            alpha=self.learning_rate,
+            window=self.window,
+            min_count=self.min_count,
+            sample=0,  # In a small corpus every word counts as frequent, and would mostly be skipped.
+            workers=1,  # More would make the result depend on timing.
+            seed=seed,
+        )
+        corpus = [doc2vec.TaggedDocument(words, [place]) for place, words in enumerate(documents)]
+        model.build_vocab(corpus)
+        if not len(model.wv):
+            raise DartboardError(
+                f"No morpheme occurs {self.min_count} times in the {len(documents)} distinct training texts. "
+                "Give more texts, or set model.vectoriser.min_count=1."
+            )
+        model.train(corpus, total_examples=len(corpus), epochs=self.epochs)
+        return model, _infer(model, documents)
+
+
+def _infer(model: doc2vec.Doc2Vec, documents: list[list[str]]) -> np.ndarray:
+    """Gensim's `infer_vector` depends on Python's salted hash and on the texts inferred before."""
+    step = train_document_dm if model.dm else train_document_dbow
+    rates = np.linspace(model.alpha, model.min_alpha, model.epochs).tolist()
+    vectors = np.zeros((len(documents), 1, model.vector_size), dtype=np.float32)
+    work, unlocked = np.zeros(model.layer1_size, dtype=np.float32), np.ones(1, dtype=np.float32)
+    for words, vector in zip(documents, vectors, strict=True):
+        model.random.seed([model.seed, zlib.crc32(" ".join(words).encode())])
+        for rate in rates:
+            step(
+                model,
+                words,
+                [0],
+                rate,
+                work,
+                learn_words=False,
+                learn_hidden=False,
+                doctag_vectors=vector,
+                doctags_lockf=unlocked,
+            )
+    return normalize(vectors[:, 0])

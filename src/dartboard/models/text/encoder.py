@@ -1,0 +1,126 @@
+"""An encoder with its tokeniser: loaded from a checkpoint, or new and untrained."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from pytorch_lightning.utilities import move_data_to_device
+
+from dartboard.errors import DartboardError
+from dartboard.models.text.checkpoints import Checkpoint
+from dartboard.models.text.packed import pack, pooled
+from dartboard.models.text.tokeniser import TRUNCATIONS, Tokeniser
+
+TOKENS_PER_BATCH = 2048
+"""When predicting on a CPU. A GPU takes 16 times as many."""
+
+KB_ALBERT = {
+    "embedding_size": 128,
+    "hidden_size": 768,
+    "intermediate_size": 3072,
+    "num_hidden_layers": 12,
+    "num_attention_heads": 12,
+    "max_position_embeddings": 512,
+    "hidden_act": "gelu",
+}
+
+
+@dataclass
+class Encoder:
+    model: Any
+    """A transformers model: the bare encoder, or for pretraining the encoder under its head."""
+    tokeniser: Tokeniser
+    name: str
+
+    @classmethod
+    def load(cls, checkpoint: Checkpoint, masked_lm: bool = False) -> Encoder:
+        tokeniser, model = checkpoint.tokeniser(), checkpoint.model(masked_lm)
+        if len(tokeniser) > model.config.vocab_size:
+            raise DartboardError(
+                f"{checkpoint.name}: its tokenizer has {len(tokeniser)} tokens, but its model has "
+                f"{model.config.vocab_size}. Use the tokenizer files that came with these weights."
+            )
+        return cls(model, tokeniser, checkpoint.name)
+
+    @classmethod
+    def untrained(
+        cls, architecture: Mapping[str, Any], texts: Sequence[str], masked_lm: bool = False
+    ) -> Encoder:
+        """An ALBERT on the characters of `texts`. `architecture` holds its differences from KB-ALBERT."""
+        tokeniser = Tokeniser.from_texts(texts)
+        config = transformers.AlbertConfig(
+            **(KB_ALBERT | dict(architecture)),
+            vocab_size=len(tokeniser),
+            pad_token_id=tokeniser.special["pad"],
+            bos_token_id=tokeniser.special["cls"],
+            eos_token_id=tokeniser.special["sep"],
+        )
+        if masked_lm:
+            return cls(transformers.AlbertForMaskedLM(config), tokeniser, "the new ALBERT")
+        return cls(transformers.AlbertModel(config, add_pooling_layer=False), tokeniser, "the new ALBERT")
+
+    @property
+    def positions(self) -> int:
+        """The most tokens that the model takes. RoBERTa counts positions from after its padding id."""
+        offset = getattr(getattr(self.model.base_model, "embeddings", None), "padding_idx", -1) + 1
+        return self.model.config.max_position_embeddings - offset
+
+    def encode(self, texts: Sequence[str], max_length: int, truncation: str) -> list[np.ndarray]:
+        return self.tokeniser.encode(texts, min(max_length, self.positions), truncation)
+
+    def vectors(self, encoded: Sequence[np.ndarray], pooling: str) -> np.ndarray:
+        """A vector per text. Always in float32, so that it does not depend on the texts beside it."""
+        device, limit = (
+            ("cuda", 16 * TOKENS_PER_BATCH) if torch.cuda.is_available() else ("cpu", TOKENS_PER_BATCH)
+        )
+        lengths = np.array([len(ids) for ids in encoded])
+        order = np.argsort(lengths, kind="stable")
+        batches = np.split(order, np.flatnonzero(np.diff(lengths[order].cumsum() // limit)) + 1)
+        model = self.model.eval().to(device)
+        try:
+            with torch.inference_mode():
+                packs = (
+                    pack([encoded[row] for row in rows], self.tokeniser.special["pad"]) for rows in batches
+                )
+                parts = [pooled(model, move_data_to_device(batch, device), pooling).cpu() for batch in packs]
+        finally:
+            model.cpu()
+        return torch.cat(parts).numpy()[np.argsort(order)]
+
+
+def check_reading(max_length: int, truncation: str, pooling: str) -> None:
+    if truncation not in TRUNCATIONS:
+        raise DartboardError(f"truncation={truncation}: choose {', '.join(TRUNCATIONS)}.")
+    if pooling not in ("cls", "mean"):
+        raise DartboardError(f"pooling={pooling}: choose cls or mean.")
+    check_count("max_length", max_length, least=4)
+
+
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    if not isinstance(value, int | np.integer) or value < least:
+        raise DartboardError(f"{name}={value}: give a whole number of at least {least}.")
+
+
+def check_architecture(architecture: Mapping[str, Any]) -> None:
+    if unknown := sorted(set(architecture) - transformers.AlbertConfig().to_dict().keys()):
+        raise DartboardError(
+            f"model.architecture.{unknown[0]}: transformers' AlbertConfig has no such setting."
+        )
+    sizes: dict[str, Any] = KB_ALBERT | dict(architecture)
+    if sizes["hidden_size"] % sizes["num_attention_heads"]:
+        raise DartboardError("model.architecture: hidden_size must be a multiple of num_attention_heads.")
+
+
+@contextmanager
+def seeded(random_state: int | None) -> Iterator[int]:
+    """Seed torch within the block, and leave the caller's generator as it was."""
+    seed = int(np.random.randint(2**31)) if random_state is None else random_state
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        yield seed

@@ -1,0 +1,195 @@
+"""Run a transformers encoder on texts of unlike length, without paying for padding.
+
+A batch is laid out as blocks of like length, end to end in one matrix of tokens. The linear layers, which are
+nearly all of the work, take that matrix whole, and only attention goes block by block. The weights stay in the
+transformers model, and the results are its own. Architectures not listed here run through it, block by block.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class Block(NamedTuple):
+    ids: Tensor
+    """(texts, length), padded on the right."""
+    real: Tensor | None
+    """False on padding; None if there is none, which lets attention take its fastest kernel."""
+
+
+class Pack(NamedTuple):
+    blocks: list[Block]
+    places: Tensor
+    """Where each of the original texts is among the blocks' rows."""
+
+
+def pack(encoded: Sequence[np.ndarray], pad: int) -> Pack:
+    # A GPU would rather do some idle work than launch many small kernels.
+    shortest = 0.5 if torch.cuda.is_available() else 0.94
+    order = np.argsort([-len(ids) for ids in encoded], kind="stable")
+    groups: list[list[np.ndarray]] = []
+    for place in order:
+        if not groups or len(encoded[place]) < shortest * len(groups[-1][0]):
+            groups.append([])
+        groups[-1].append(encoded[place])
+    blocks = []
+    for group in groups:
+        real = np.arange(len(group[0])) < np.array([len(ids) for ids in group])[:, None]
+        padded = np.full(real.shape, pad, dtype=np.int64)
+        padded[real] = np.concatenate(group)
+        blocks.append(Block(torch.from_numpy(padded), None if real.all() else torch.from_numpy(real)))
+    return Pack(blocks, torch.from_numpy(np.argsort(order)))
+
+
+def pooled(model: Any, batch: Pack, pooling: str) -> Tensor:
+    """A vector per text, in the original order: the state of [CLS], or the `mean` of all states."""
+    if pooling == "cls":
+        return states(model, batch.blocks, first_only=True)[batch.places]
+    means = [
+        part.mean(1)
+        if block.real is None
+        else (part * block.real[..., None]).sum(1) / block.real.sum(1, True)
+        for block, part in zip(batch.blocks, _split(states(model, batch.blocks), batch.blocks), strict=True)
+    ]
+    return torch.cat(means)[batch.places]
+
+
+def states(model: Any, blocks: list[Block], first_only: bool = False) -> Tensor:
+    """The last layer's state of every token, block after block, or only of each text's first."""
+    layers = _layers(model)
+    if layers is None:
+        parts = [model(input_ids=block.ids, attention_mask=block.real).last_hidden_state for block in blocks]
+        return torch.cat([part[:, 0] if first_only else part.flatten(0, 1) for part in parts])
+    hidden = torch.cat([model.embeddings(input_ids=block.ids).flatten(0, 1) for block in blocks])
+    if model.config.model_type == "albert":
+        hidden = model.encoder.embedding_hidden_mapping_in(hidden)
+    for depth, layer in enumerate(layers, 1):
+        hidden = layer(hidden, blocks, first_only and depth == len(layers))
+    return hidden
+
+
+@dataclass
+class _Layer:
+    """The post-norm layer that the BERT family shares under different names."""
+
+    heads: int
+    query: nn.Linear
+    key: nn.Linear
+    value: nn.Linear
+    merge: nn.Linear
+    merge_norm: nn.Module
+    widen: nn.Linear
+    activation: Callable[[Tensor], Tensor]
+    narrow: nn.Linear
+    narrow_norm: nn.Module
+    attention_dropout: float
+    merge_dropout: float
+    narrow_dropout: float
+
+    def __call__(self, hidden: Tensor, blocks: list[Block], first_only: bool) -> Tensor:
+        if first_only:
+            hidden, context = self._attend_first(hidden, blocks)
+        else:
+            context = self._attend(hidden, blocks)
+        hidden = self.merge_norm(_dropout(self.merge(context), self.merge_dropout) + hidden)
+        change = self.narrow(self.activation(self.widen(hidden)))
+        return self.narrow_norm(_dropout(change, self.narrow_dropout) + hidden)
+
+    def _attend(self, hidden: Tensor, blocks: list[Block]) -> Tensor:
+        projected = [_split(linear(hidden), blocks) for linear in (self.query, self.key, self.value)]
+        contexts = []
+        for block, *parts in zip(blocks, *projected, strict=True):
+            query, key, value = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in parts)
+            mask = None if block.real is None else block.real[:, None, None]
+            if self.attention_dropout and not hidden.is_cuda:  # No fused CPU kernel has dropout.
+                context = self._weights(query * query.size(-1) ** -0.5 @ key.mT, mask) @ value
+            else:
+                context = functional.scaled_dot_product_attention(
+                    query, key, value, mask, self.attention_dropout
+                )
+            contexts.append(context.transpose(1, 2).flatten(2).flatten(0, 1))
+        return torch.cat(contexts)
+
+    def _attend_first(self, hidden: Tensor, blocks: list[Block]) -> tuple[Tensor, Tensor]:
+        """With one query per text, no token needs a key or a value of its own.
+
+        The key weights are applied to the query instead, and the value weights to the weighted sum of states.
+        The key's bias shifts all of a query's scores alike, so the softmax cancels it.
+        """
+        parts = _split(hidden, blocks)
+        first = torch.cat([part[:, 0] for part in parts])
+        query = self.query(first).unflatten(1, (self.heads, -1))
+        key, value = (linear.weight.unflatten(0, (self.heads, -1)) for linear in (self.key, self.value))
+        probes = torch.einsum("bhd,hdw->bhw", query * query.size(-1) ** -0.5, key)
+        sums, totals = [], []
+        for block, part, probe in zip(
+            blocks, parts, probes.split([len(part) for part in parts]), strict=True
+        ):
+            weights = self._weights(probe @ part.mT, None if block.real is None else block.real[:, None])
+            sums.append(weights @ part)
+            totals.append(weights.sum(2, keepdim=True))  # Not 1 under dropout.
+        context = torch.einsum("bhw,hdw->bhd", torch.cat(sums), value)
+        return first, (context + torch.cat(totals) * self.value.bias.view(self.heads, -1)).flatten(1)
+
+    def _weights(self, scores: Tensor, real: Tensor | None) -> Tensor:
+        if real is not None:
+            scores = scores + torch.where(real, 0.0, -torch.inf)
+        return _dropout(scores.softmax(-1), self.attention_dropout)
+
+
+_BERT = attrgetter(
+    *("attention.self.query", "attention.self.key", "attention.self.value"),
+    *("attention.output.dense", "attention.output.LayerNorm"),
+    *("intermediate.dense", "intermediate.intermediate_act_fn", "output.dense", "output.LayerNorm"),
+)
+_DISTILBERT = attrgetter(
+    *("attention.q_lin", "attention.k_lin", "attention.v_lin", "attention.out_lin", "sa_layer_norm"),
+    *("ffn.lin1", "ffn.activation", "ffn.lin2", "output_layer_norm"),
+)
+_ALBERT = attrgetter(
+    *("attention.query", "attention.key", "attention.value", "attention.dense", "attention.LayerNorm"),
+    *("ffn", "activation", "ffn_output", "full_layer_layer_norm"),
+)
+
+
+def _layers(model: Any) -> list[_Layer] | None:
+    config = model.config
+    if config.model_type in ("bert", "roberta", "xlm-roberta"):
+        parts = [_BERT(layer) for layer in model.encoder.layer]
+        rates = (config.attention_probs_dropout_prob, config.hidden_dropout_prob, config.hidden_dropout_prob)
+    elif config.model_type == "distilbert":
+        parts = [_DISTILBERT(layer) for layer in model.transformer.layer]
+        rates = (config.attention_dropout, 0, config.dropout)
+    elif config.model_type == "albert":
+        groups, depth = model.encoder.albert_layer_groups, config.num_hidden_layers
+        parts = [
+            _ALBERT(layer) for i in range(depth) for layer in groups[i * len(groups) // depth].albert_layers
+        ]
+        rates = (config.attention_probs_dropout_prob, config.hidden_dropout_prob, 0)
+    else:
+        return None
+    rates = rates if model.training else (0, 0, 0)
+    return [_Layer(config.num_attention_heads, *modules, *rates) for modules in parts]
+
+
+def _split(tokens: Tensor, blocks: list[Block]) -> list[Tensor]:
+    parts = tokens.split([block.ids.numel() for block in blocks])
+    return [part.unflatten(0, block.ids.shape) for part, block in zip(parts, blocks, strict=True)]
+
+
+def _dropout(values: Tensor, rate: float) -> Tensor:
+    """On a CPU torch draws a double per element, which costs several times more than these 16 bits."""
+    if not rate or values.is_cuda:
+        return functional.dropout(values, rate) if rate else values
+    generator = np.random.SFC64(int(torch.randint(2**62, ())))
+    draws = generator.random_raw((values.numel() + 3) // 4).view(np.uint16)[: values.numel()]
+    mask = np.multiply(draws >= round(rate * 2**16), 1 / (1 - rate), dtype=np.float32)
+    return values * torch.from_numpy(mask).view(values.shape)

@@ -1,0 +1,175 @@
+"""Fine-tuning an encoder under a softmax head."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import joblib
+import numpy as np
+import torch
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor, nn
+
+from dartboard.errors import DartboardError
+from dartboard.models.text.checkpoints import Checkpoint
+from dartboard.models.text.distinct import class_counts, class_weights, distinct
+from dartboard.models.text.encoder import Encoder, check_architecture, check_count, check_reading, seeded
+from dartboard.models.text.packed import Pack, pack, pooled
+from dartboard.models.text.training import Learner, Schedule
+from dartboard.outputs import Outputs
+from dartboard.storage import cache_folder
+
+SAVE_EVERY = 120
+"""Seconds. A fit that is quicker than this never pays for saving its state."""
+
+
+class TransformerClassifier(ClassifierMixin, BaseEstimator):
+    """Fine-tunes `checkpoint`, a hub name or a folder. The defaults are those of Jeong and Kim (2022).
+
+    With no checkpoint it trains an ALBERT of the given `architecture` from scratch, on the characters of the
+    training texts. `warmup` is a share of all steps. `trainer` holds options for Lightning's Trainer.
+
+    A text that occurs n times is visited √n times an epoch, weighted so that the expected loss is that of all
+    n rows. An interrupted fit resumes from its last saved epoch when it is given the same data again.
+    """
+
+    input_kind = "text"
+    costly = True
+
+    def __init__(
+        self,
+        checkpoint: str | None = None,
+        architecture: Mapping[str, Any] | None = None,
+        max_length: int = 512,
+        truncation: str = "head_tail",
+        pooling: str = "cls",
+        epochs: int = 5,
+        batch_size: int = 16,
+        learning_rate: float = 5e-5,
+        warmup: float = 0.1,
+        weight_decay: float = 0.01,
+        class_weight: str | None = "balanced",
+        trainer: Mapping[str, Any] | None = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.checkpoint = checkpoint
+        self.architecture = architecture
+        self.max_length = max_length
+        self.truncation = truncation
+        self.pooling = pooling
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.warmup = warmup
+        self.weight_decay = weight_decay
+        self.class_weight = class_weight
+        self.trainer = trainer
+        self.random_state = random_state
+
+    def check(self, first_test: np.datetime64 | None = None) -> None:
+        check_reading(self.max_length, self.truncation, self.pooling)
+        check_count("model.epochs", self.epochs)
+        check_count("model.batch_size", self.batch_size)
+        class_weights(np.ones((1, 2)), self.class_weight)
+        if not (self.learning_rate > 0 and 0 <= self.warmup < 1):
+            raise DartboardError("model.learning_rate must be above 0, and model.warmup a share below 1.")
+        if self.checkpoint is not None:
+            Checkpoint.find(self.checkpoint).check(first_test)
+        elif self.architecture is not None:
+            check_architecture(self.architecture)
+        else:
+            raise DartboardError("model.checkpoint is not set. Give an encoder's hub name or folder.")
+
+    def fit(self, X: Any, y: Any) -> TransformerClassifier:
+        self.check()
+        texts, rows = distinct(X)
+        self.classes_, counts = class_counts(rows, y)
+        source = None if self.checkpoint is None else Checkpoint.find(self.checkpoint)
+        with seeded(self.random_state) as seed:
+            encoder = Encoder.load(source) if source else Encoder.untrained(self.architecture or {}, texts)
+            encoded = encoder.encode(texts, self.max_length, self.truncation)
+            unknown = encoder.tokeniser.check_coverage(texts, encoded, encoder.name)
+            key = (self.get_params(), seed, source and source.identity, np.concatenate(encoded), counts)
+            state = cache_folder() / "training" / f"{joblib.hash(key)}.ckpt"
+            visits = np.sqrt(counts.sum(axis=1)).round().astype(int)
+            targets = counts * class_weights(counts, self.class_weight) / visits[:, None]
+            targets *= visits.sum() / counts.sum()
+            with _only_used_rows(
+                encoder.model, np.concatenate([*encoded, [encoder.tokeniser.special["pad"]]])
+            ):
+                module = _FineTuning(encoder.model, len(self.classes_), self)
+                schedule = Schedule(np.repeat(np.arange(len(texts)), visits), self.batch_size, seed)
+                make_batch = partial(_batch, encoded, targets, encoder.tokeniser.special["pad"])
+                curves = module.learn(
+                    schedule, make_batch, self.epochs, self.trainer, checkpoint=state, save_every=SAVE_EVERY
+                )
+        state.unlink(missing_ok=True)
+        self.encoder_ = encoder
+        self.coef_, self.intercept_ = module.head.weight.detach().numpy(), module.head.bias.detach().numpy()
+        self.outputs_ = curves | Outputs({"unknown_token_share": unknown}, tags=source.tags if source else {})
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        texts, rows = distinct(X)
+        vectors = self.encoder_.vectors(
+            self.encoder_.encode(texts, self.max_length, self.truncation), self.pooling
+        )
+        return softmax(vectors.astype(float) @ self.coef_.T + self.intercept_, axis=1)[rows]
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+class _FineTuning(Learner):
+    def __init__(self, model: Any, n_classes: int, settings: TransformerClassifier) -> None:
+        super().__init__(settings.learning_rate, settings.warmup, settings.weight_decay)
+        self.model, self.pooling = model, settings.pooling
+        self.head = nn.Linear(model.config.hidden_size, n_classes)
+        nn.init.normal_(self.head.weight, std=0.02)
+        nn.init.zeros_(self.head.bias)
+
+    def training_step(self, batch: tuple[Pack, Tensor]) -> Tensor:
+        texts, targets = batch
+        vectors = nn.functional.dropout(pooled(self.model, texts, self.pooling), 0.1)
+        return nn.functional.cross_entropy(self.head(vectors), targets)
+
+
+def _batch(
+    encoded: list[np.ndarray], targets: np.ndarray, pad: int, items: np.ndarray
+) -> tuple[Pack, Tensor]:
+    return pack([encoded[item] for item in items], pad), torch.from_numpy(targets[items]).float()
+
+
+class _UsedRows(nn.Module):
+    """Stands in for an embedding table, with only the rows of `ids` as parameters."""
+
+    slots: Tensor
+
+    def __init__(self, table: nn.Embedding, ids: Tensor) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(table.weight.detach()[ids])
+        slots = torch.zeros(table.num_embeddings, dtype=torch.long).index_put((ids,), torch.arange(len(ids)))
+        self.register_buffer("slots", slots, persistent=False)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return nn.functional.embedding(self.slots[ids], self.weight)
+
+
+@contextmanager
+def _only_used_rows(model: Any, ids: np.ndarray) -> Iterator[None]:
+    """Most of a multilingual model is vocabulary that the corpus never uses. Keep the optimiser off it."""
+    table, used = model.get_input_embeddings(), torch.from_numpy(np.unique(ids)).long()
+    if type(table) is not nn.Embedding:  # A subclass may do more than look rows up.
+        yield
+        return
+    stand_in = _UsedRows(table, used)
+    model.set_input_embeddings(stand_in)
+    yield
+    table.weight.data[used] = stand_in.weight.data
+    model.set_input_embeddings(table)
