@@ -101,9 +101,15 @@ def hold(wanted: np.ndarray, quotes: Quotes) -> np.ndarray:
 
 def step_returns(held: np.ndarray, quotes: Quotes) -> np.ndarray:
     """Each bar's return after costs, from the previous close to its own, for positions from `hold`."""
-    before = np.zeros_like(held)
-    before[..., 1:] = held[..., :-1]
-    return step_growth(before, held, quotes) - 1
+    return step_growth(_held_before(held), held, quotes) - 1
+
+
+def step_trades(held: np.ndarray, quotes: Quotes) -> np.ndarray:
+    """Two rows: the amount traded at each open and its costs, over the value at the previous close."""
+    before = _held_before(held)
+    sales = (before & ~held) * quotes.open / quotes.previous_close
+    purchases = (held & ~before) / (1 + quotes.buy_cost)
+    return np.stack([sales + purchases, sales * quotes.sell_cost + purchases * quotes.buy_cost])
 
 
 def step_growth(before: np.ndarray, after: np.ndarray, quotes: Quotes) -> np.ndarray:
@@ -112,6 +118,12 @@ def step_growth(before: np.ndarray, after: np.ndarray, quotes: Quotes) -> np.nda
     sold = quotes.open / quotes.previous_close * (1 - quotes.sell_cost)
     bought = quotes.close / quotes.open / (1 + quotes.buy_cost)
     return np.where(before, np.where(after, kept, sold), np.where(after, bought, 1.0))
+
+
+def _held_before(held: np.ndarray) -> np.ndarray:
+    before = np.zeros_like(held)
+    before[..., 1:] = held[..., :-1]
+    return before
 
 
 def _carry(values: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -1,0 +1,18 @@
+# @package _global_
+# Which stocks will beat that date's median return?
+defaults:
+  - override /model: gaussian_nb
+  - override /features: factors
+
+dataset:
+  _target_: dartboard.datasets.winner_loser.build
+  rebalance: monthly  # daily, weekly or monthly: at that period's last close
+  horizon: 20         # bars from the rebalance to the close that settles the label
+  normalise: rank     # within each date: rank, zscore or none
+  clip: 0.01          # unless ranked, the share of each date's values clipped at either end
+
+  # The universe: stocks that traded on the date, and pass these.
+  min_history: 60     # bars since listing
+  min_price: null
+  min_value: null     # mean traded value over 20 bars, in the prices' currency
+  most_liquid: null   # keep this many, by that same value

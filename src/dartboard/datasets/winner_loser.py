@@ -1,0 +1,171 @@
+"""Which stocks will beat that date's median?"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from dartboard.datasets.samples import Samples
+from dartboard.datasets.source import Data
+from dartboard.errors import DartboardError
+from dartboard.features import FeatureSet
+from dartboard.labels.outcome import returns_after
+from dartboard.market.survivors import survivors_only
+from dartboard.outputs import Outputs
+
+PERIODS = {"daily": "1d", "weekly": "1w", "monthly": "1mo"}
+NORMALISATIONS = ("rank", "zscore", "none")
+MIN_STOCKS = 4
+"""A date with fewer has no cross-section to speak of."""
+
+_SCREENS = FeatureSet(extra={"volatility": "std(change, 60)", "value": "mean(value, 20)"})
+
+
+def build(
+    data: Data,
+    features: Callable[..., pl.DataFrame],
+    rebalance: str = "monthly",
+    horizon: int = 20,
+    normalise: str = "rank",
+    clip: float = 0.01,
+    min_history: int = 60,
+    min_price: float | None = None,
+    min_value: float | None = None,
+    most_liquid: int | None = None,
+) -> Samples:
+    """A sample per stock in the universe at the last close of each day, week or month.
+
+    The universe is the stocks that traded on that bar and pass the filters, which read nothing later. A
+    Winner's return from the next open to the close `horizon` bars on is above the date's median. Features are
+    normalised within each date, and a missing one stays missing.
+    """
+    _check_choice("rebalance", rebalance, tuple(PERIODS))
+    _check_choice("normalise", normalise, NORMALISATIONS)
+    _check_number("clip", clip, 0, 0.49)
+    _check_number("min_history", min_history, 0, np.inf)
+    for name, value in (("min_price", min_price), ("min_value", min_value)):
+        _check_number(name, 0 if value is None else value, 0, np.inf)
+    _check_number("most_liquid", MIN_STOCKS if most_liquid is None else most_liquid, MIN_STOCKS, np.inf)
+
+    bars = data.bars
+    candidates = _candidates(bars, PERIODS[rebalance])
+    reason = _screen(min_history, min_price, min_value, most_liquid)
+    candidates = candidates.with_columns(left_out=reason).with_columns(
+        left_out=pl.when(pl.col("left_out").is_null().sum().over("time") < MIN_STOCKS)
+        .then(pl.coalesce("left_out", pl.lit("too_few_stocks")))
+        .otherwise("left_out")
+    )
+    universe = candidates.filter(pl.col("left_out").is_null()).drop("left_out")
+    if universe.is_empty():
+        raise DartboardError(
+            f"dataset=winner_loser compares stocks, and no date has {MIN_STOCKS} that pass its filters (the "
+            f"prices hold {bars['symbol'].n_unique():,}). Give more stocks, or lower dataset.min_history, "
+            "min_price or min_value."
+        )
+    labelled = universe.hstack(
+        returns_after(universe, bars, horizon).select("forward_return", "label_end", "left_out")
+    )
+    reasons = pl.concat([candidates["left_out"], labelled["left_out"]]).drop_nulls().value_counts()
+    return Samples(
+        _table(labelled),
+        task="ranking",
+        headline="rank_ic",
+        baselines=("low_volatility", "random"),
+        classes=("Loser", "Winner"),
+        features=_normalised(_features_at(features, data, universe["bar"].to_numpy()), normalise, clip),
+        bars=bars,
+        market=data.market,
+        options={"index": data.index},
+        outputs=Outputs(
+            metrics={f"left_out_{name}": float(count) for name, count in sorted(reasons.rows())},
+            tags={"survivors_only": str(survivors_only(bars)).lower()},
+        ),
+    )
+
+
+def _candidates(bars: pl.DataFrame, period: str) -> pl.DataFrame:
+    """Every stock's bar at the end of each period, with what the filters need."""
+    calendar = bars["time"].unique().sort()
+    keep = bars["time"].is_in(calendar.filter(calendar.dt.truncate(period).is_last_distinct()).implode())
+    row = pl.int_range(pl.len())
+    listed = pl.when(pl.col("symbol").ne_missing(pl.col("symbol").shift())).then(row).forward_fill()
+    own = bars.lazy().select(
+        "traded", bar=row, history=row - listed, price=pl.col("close") / pl.col("factor")
+    )
+    return _SCREENS(bars, keep=keep.to_numpy()).hstack(own.filter(keep).collect())
+
+
+def _screen(
+    min_history: int, min_price: float | None, min_value: float | None, most_liquid: int | None
+) -> pl.Expr:
+    """Why a candidate is not in the universe, or null."""
+    value = pl.col("value").fill_null(0)
+    reason = (
+        pl.when(~pl.col("traded")).then(pl.lit("halted"))
+        .when(pl.col("history") < min_history).then(pl.lit("short_history"))
+        .when(pl.col("price") < (min_price or 0)).then(pl.lit("low_price"))
+        .when(value < (min_value or 0)).then(pl.lit("illiquid"))
+    )  # fmt: skip
+    if most_liquid is None:
+        return reason
+    place = pl.when(reason.is_null()).then(value).rank("ordinal", descending=True).over("time")
+    return reason.when(place > most_liquid).then(pl.lit("illiquid"))
+
+
+def _table(labelled: pl.DataFrame) -> pl.DataFrame:
+    returns, volatility = pl.col("forward_return"), pl.col("volatility").cast(pl.Float64)
+    sample_id = pl.format("{}@{}", "symbol", pl.col("time").dt.to_string("%Y-%m-%dT%H:%M:%S"))
+    return (
+        labelled.with_row_index("row")
+        .with_columns(sample_id=sample_id)
+        .select(
+            "sample_id",
+            "symbol",
+            "row",
+            "forward_return",
+            known_at="time",
+            # The median is known only once every return of the date is.
+            label_end=pl.when(returns.is_not_null()).then(pl.col("label_end").max().over("time")),
+            target=(returns > returns.median().over("time")).cast(pl.Int64),
+            baseline_low_volatility_score=-volatility.fill_null(volatility.median().over("time")).fill_null(
+                0
+            ),
+            baseline_random_score=pl.col("sample_id").hash(0) / 2.0**64,
+        )
+        .sort("known_at", "symbol")
+    )
+
+
+def _features_at(features: Callable[..., pl.DataFrame], data: Data, rows: np.ndarray) -> pl.DataFrame:
+    fundamentals = data.fundamentals if getattr(features, "needs_fundamentals", False) else None
+    if not isinstance(features, FeatureSet):
+        return features(data.bars, fundamentals)[rows]
+    keep = np.zeros(data.bars.height, bool)
+    keep[rows] = True
+    return features(data.bars, fundamentals, keep)
+
+
+def _normalised(features: pl.DataFrame, method: str, clip: float) -> pl.DataFrame:
+    """Ranks run from -0.5 to 0.5. Otherwise, a share `clip` of each date is clipped at either end."""
+    names = features.drop("symbol", "time").columns
+    values = pl.nth(range(2, 2 + len(names))).cast(pl.Float32).fill_nan(None)
+    features = features.select("symbol", "time", *names)
+    if method == "rank":
+        values = (values.rank() - 0.5) / values.count() - 0.5
+    else:
+        values = values.clip(values.quantile(clip, "higher"), values.quantile(1 - clip, "lower"))
+    if method == "zscore":
+        values = ((values - values.mean()) / values.std()).fill_nan(0)
+    return features.with_columns(values.over("time").cast(pl.Float32))
+
+
+def _check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise DartboardError(f"dataset.{name}={value} is not known. Choose from {', '.join(choices)}.")
+
+
+def _check_number(name: str, value: Any, low: float, high: float) -> None:
+    if type(value) not in (int, float) or not low <= value <= high:
+        span = f"from {low} to {high}" if np.isfinite(high) else f"of {low} or more"
+        raise DartboardError(f"dataset.{name}={value}: give a number {span}.")
