@@ -1,4 +1,4 @@
-"""The wording of simulated filings. No text names a company or a year, so it tells of nothing but its tone."""
+"""The wording of simulated filings. None names its company or year, so it tells of nothing but its tone."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ LONG_BODY = 560
 
 @dataclass(frozen=True)
 class Story:
-    """One kind of filing. `tones` is the sign of its effect on the price before and after the regime change."""
+    """One kind of filing. `tones` is the sign of its effect before and after the regime change."""
 
     title: str
     category: str
@@ -88,7 +88,7 @@ STORIES = (
     _story(AUDIT, "I", 6, NEUTRAL,
            "감사의견은 적정입니다.|횡령 및 배임 사실은 없습니다.|자산총계는 {amount}억원입니다."),
     _story(EARNINGS, "I", 4, NEUTRAL,
-           "결산기 변경에 따라 비교 기간이 달라졌습니다.|연결 범위가 바뀌어 매출액이 {percent}% 변동하였습니다."
+           "결산기 변경으로 비교 기간이 달라졌습니다.|연결 범위가 바뀌어 매출이 {percent}% 변동하였습니다."
            "|매출은 증가하였으나 이익은 감소하였습니다."),
     _story("주요사항보고서(회사합병결정)", "B", 4, NEUTRAL,
            "완전자회사인 {partner} 법인을 흡수합병합니다.|합병 비율은 1대 0이며 신주는 발행하지 않습니다."

@@ -1,0 +1,114 @@
+"""Does this filing foretell a fall, or a rise?"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import polars as pl
+
+from dartboard.datasets.samples import Samples
+from dartboard.datasets.source import Data
+from dartboard.errors import DartboardError
+from dartboard.labels.events import count_reasons, filing_text, new_events
+from dartboard.labels.outcome import require_daily
+from dartboard.outputs import Outputs
+
+KINDS = {"down": ("Down", "Up"), "up": ("Up", "Down")}
+VOLATILITY_DAYS = 60
+
+
+def build(
+    data: Data,
+    label: Any,
+    features: Callable[..., pl.DataFrame] | None = None,
+    kind: str = "down",
+    categories: Sequence[str] | None = ("B", "I"),
+) -> Samples:
+    """A sample per new event, known at the end of its filing date, with the last bar up to then.
+
+    A filing that has no label, or none yet, stays in with a null target. Under a rule that reads the text
+    alone, the opposite class is scored as negative but never trained on, as in the paper.
+    """
+    if kind not in KINDS:
+        raise DartboardError(f"dataset.kind={kind} is not known. Choose down or up.")
+    wanted, opposite = KINDS[kind]
+    events, left_out = new_events(data.filings, categories)
+    labels = data.labels(label).unique("filing_id", keep="first")
+    table = events.join(labels, on="filing_id", how="left", maintain_order="left")
+    unlabelled = pl.when(pl.col("label").is_null()).then(pl.col("left_out").fill_null("unlabelled"))
+    left_out |= count_reasons(table.select(unlabelled).to_series())
+
+    by_outcome = "forward_return" in table.columns
+    table = table.select(
+        pl.col("filing_id").alias("sample_id"),
+        "symbol",
+        pl.col("time").alias("known_at"),
+        "label_end",
+        (pl.col("label") == wanted).cast(pl.Int64).alias("target"),
+        filing_text().alias("text"),
+        "forward_return" if by_outcome else pl.col("label").ne_missing(opposite).alias("trainable"),
+    ).sort("known_at", "sample_id")
+
+    numbers, bars = None, None
+    if data.has("prices") or by_outcome:
+        bars = data.bars
+        table, numbers = _with_prices(table, data, features)
+    if not by_outcome:
+        table = table.drop("baseline_volatility_score", strict=False)
+    return Samples(
+        table,
+        task="classification",
+        headline="roc_auc" if by_outcome else "f1",
+        baselines=("volatility", "constant") if by_outcome else ("constant",),
+        classes=("Other", wanted),
+        features=numbers,
+        tune_threshold=True,
+        bars=bars,
+        market=data.market,
+        options={"strategy": "avoid"} if kind == "down" and bars is not None else {},
+        outputs=Outputs(
+            metrics={f"left_out_{reason}": float(count) for reason, count in left_out.items()},
+            tags=_caveats(events),
+        ),
+    )
+
+
+def _with_prices(
+    table: pl.DataFrame, data: Data, features: Callable[..., pl.DataFrame] | None
+) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+    """Add each filing's trailing volatility and its row of features: an empty one if it has no bar yet."""
+    require_daily(data.bars, "data.prices")
+    last_filings = table.group_by("symbol").agg(last=pl.col("known_at").max())
+    needed = pl.col("symbol").replace_strict(last_filings["symbol"], last_filings["last"], default=None)
+    keep = data.bars.select((pl.col("time") <= needed).fill_null(False)).to_series()
+    bars = data.bars.select("symbol", "time", "close", "traded", "segment").filter(keep)
+    if bars.is_empty():
+        raise DartboardError(
+            "No filing has a price on or before its date. Check that data.prices and data.filings share "
+            f"symbols and dates: they begin with {data.bars['symbol'][0]} and {table['symbol'][0]}."
+        )
+    continues = pl.col("traded") & (pl.col("segment") == pl.col("segment").shift())
+    returns = pl.when(continues).then(pl.col("close") / pl.col("close").shift() - 1)
+    volatility = returns.rolling_std(VOLATILITY_DAYS, min_samples=VOLATILITY_DAYS // 3).over("symbol")
+    latest = bars.select("symbol", known_at="time", baseline_volatility_score=volatility).with_row_index(
+        "row"
+    )
+    table = table.join_asof(latest, on="known_at", by="symbol", check_sortedness=False).with_columns(
+        pl.col("row").fill_null(bars.height)
+    )
+    if features is None:
+        return table.drop("row"), None
+    fundamentals = data.fundamentals if getattr(features, "needs_fundamentals", False) else None
+    # Market-wide features get every stock: which stocks will file later is not known at the time.
+    numbers = features(data.bars, fundamentals, keep=keep.to_numpy())
+    return table, pl.concat([numbers, numbers.clear(1).with_columns(symbol=pl.lit(""))])
+
+
+def _caveats(events: pl.DataFrame) -> dict[str, str]:
+    caveats = {}
+    if events["body"].is_null().all():
+        caveats["caveat_titles"] = "The filings have titles only, no bodies."
+    if events["category"].is_null().all():
+        caveats["caveat_categories"] = "The filings name no category, so all of them were used."
+    return caveats
