@@ -102,7 +102,8 @@ class Tokeniser:
     def check_coverage(self, texts: Sequence[str], encoded: Sequence[np.ndarray], name: str) -> float:
         """The share of tokens that are [UNK]. Refuses a tokeniser that cannot read the texts."""
         ids = np.concatenate(encoded)
-        share = float((ids == self.special.get("unk", -1)).sum() / max(1, len(ids) - 2 * len(encoded)))
+        ids = ids[(ids != self.special["cls"]) & (ids != self.special["sep"])]
+        share = float((ids == self.special.get("unk", -1)).sum() / max(1, len(ids)))
         if share <= MAX_UNKNOWN_SHARE:
             return share
         common = [word for word, _ in Counter(" ".join(texts[:2000]).split()).most_common(500)]

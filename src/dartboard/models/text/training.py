@@ -11,6 +11,7 @@ import pytorch_lightning as pl
 import torch
 from torch.utils.data import DataLoader, Sampler
 
+from dartboard.errors import DartboardError
 from dartboard.models.lightning import train
 from dartboard.outputs import Outputs
 
@@ -18,8 +19,8 @@ from dartboard.outputs import Outputs
 class Schedule(Sampler[np.ndarray]):
     """Shuffled batches of `items`, set by the seed alone so that a resumed run takes the same ones.
 
-    A pass over the items is cut into rounds of at most `max_steps`. Lightning sees each round as an epoch, so a
-    long pass is saved along the way. With several devices, each takes its share of every batch.
+    A pass over the items is cut into rounds of at most `max_steps`. Lightning sees each round as an epoch, so
+    a long pass is saved along the way. With several devices, each takes its share of every batch.
     """
 
     def __init__(self, items: np.ndarray, batch_size: int, seed: int, max_steps: float = math.inf) -> None:
@@ -64,7 +65,7 @@ class Learner(pl.LightningModule):
             _Batches(make_batch),
             sampler=schedule,
             batch_size=None,
-            collate_fn=_as_is,
+            collate_fn=as_is,
             generator=torch.Generator(),
         )
         defaults: dict[str, Any] = {"use_distributed_sampler": False}
@@ -92,6 +93,16 @@ class Learner(pl.LightningModule):
         torch.nn.utils.clip_grad_norm_(self.parameters(), 1.0, foreach=True)
 
 
+def check_optimiser(learning_rate: Any, warmup: Any, weight_decay: Any) -> None:
+    for name, value in {
+        "learning_rate": learning_rate,
+        "warmup": warmup,
+        "weight_decay": weight_decay,
+    }.items():
+        if not isinstance(value, int | float) or not 0 <= value < 1:
+            raise DartboardError(f"{name}={value}: give a number from 0 to below 1.")
+
+
 class _Batches(torch.utils.data.Dataset[Any]):
     def __init__(self, make_batch: Callable[[np.ndarray], Any]) -> None:
         self.make_batch = make_batch
@@ -100,5 +111,5 @@ class _Batches(torch.utils.data.Dataset[Any]):
         return self.make_batch(items)
 
 
-def _as_is(batch: Any) -> Any:
+def as_is(batch: Any) -> Any:
     return batch

@@ -20,7 +20,7 @@ from dartboard.models.text.checkpoints import Checkpoint
 from dartboard.models.text.distinct import class_counts, class_weights, distinct
 from dartboard.models.text.encoder import Encoder, check_architecture, check_count, check_reading, seeded
 from dartboard.models.text.packed import Pack, pack, pooled
-from dartboard.models.text.training import Learner, Schedule
+from dartboard.models.text.training import Learner, Schedule, check_optimiser
 from dartboard.outputs import Outputs
 from dartboard.storage import cache_folder
 
@@ -76,8 +76,7 @@ class TransformerClassifier(ClassifierMixin, BaseEstimator):
         check_count("model.epochs", self.epochs)
         check_count("model.batch_size", self.batch_size)
         class_weights(np.ones((1, 2)), self.class_weight)
-        if not (self.learning_rate > 0 and 0 <= self.warmup < 1):
-            raise DartboardError("model.learning_rate must be above 0, and model.warmup a share below 1.")
+        check_optimiser(self.learning_rate, self.warmup, self.weight_decay)
         if self.checkpoint is not None:
             Checkpoint.find(self.checkpoint).check(first_test)
         elif self.architecture is not None:
