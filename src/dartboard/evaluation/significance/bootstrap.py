@@ -1,0 +1,85 @@
+"""The wild block bootstrap, and the tests that are built on it.
+
+A row of `gains` holds what each block of time adds to one model's lead over its rival. If there is no lead, a
+block is as likely to add as to take away, so a replicate flips each block's sign at random. All models share
+the flips, which keeps their correlation, and every replicate is studentised afresh. Unlike resampling with
+replacement, this keeps its level with as few as eight blocks, however unequal their variances.
+"""
+
+from functools import cache
+
+import numpy as np
+
+LEVEL = 0.05
+REPLICATES = 3999
+
+
+def margin(residuals: np.ndarray, inflation: float) -> float:
+    """Half the width of the 95% interval of a sum of blocks, given their residuals."""
+    count = len(residuals)
+    error = np.sqrt(inflation * (residuals**2).sum() * count / (count - 1))
+    flipped = np.quantile(np.abs(_flipped(_unit(residuals[None]))), 1 - LEVEL)
+    return float(error * _t(flipped, count))
+
+
+def p_values(gains: np.ndarray, inflation: float) -> np.ndarray:
+    """One-sided, for each row on its own."""
+    units = _unit(gains)
+    return _share(_flipped(units), _observed(units, inflation))
+
+
+def step_down(gains: np.ndarray, inflation: float) -> np.ndarray:
+    """One-sided p-values, corrected for trying every row (Romano and Wolf's StepM)."""
+    units = _unit(gains)
+    observed = _observed(units, inflation)
+    order = np.argsort(observed, kind="stable")
+    luckiest = np.maximum.accumulate(_flipped(units[order]), axis=0)
+    corrected = np.empty(len(gains))
+    corrected[order[::-1]] = np.maximum.accumulate(_share(luckiest, observed[order])[::-1])
+    return corrected
+
+
+def confidence_set(parts: np.ndarray, inflation: float) -> np.ndarray:
+    """Which rows cannot be told from the best (Hansen, Lunde and Nason's model confidence set, by T-max).
+
+    `parts` holds what each block adds to each model's score, higher being better.
+    """
+    kept = np.ones(len(parts), dtype=bool)
+    while kept.sum() > 1:
+        units = _unit(parts[kept].mean(axis=0) - parts[kept])
+        observed = _observed(units, inflation)
+        if _share(_flipped(units).max(axis=0, keepdims=True), observed.max(keepdims=True))[0] > LEVEL:
+            break
+        kept[np.flatnonzero(kept)[observed == observed.max()]] = False
+    return kept
+
+
+def _unit(gains: np.ndarray) -> np.ndarray:
+    """Rows scaled to length 1. A flip keeps the length, so the t statistic then rises with the plain sum."""
+    length = np.linalg.norm(gains, axis=1, keepdims=True)
+    return np.divide(gains, length, out=np.zeros(gains.shape), where=length > 1e-12)
+
+
+def _t(total: np.ndarray, count: int) -> np.ndarray:
+    return total * np.sqrt((count - 1) / np.maximum(count - total**2, 1e-12))
+
+
+def _observed(units: np.ndarray, inflation: float) -> np.ndarray:
+    """Each row's sum, shrunk as far as it takes to allow for `inflation` in its t statistic."""
+    count = units.shape[1]
+    t = _t(units.sum(axis=1), count) / np.sqrt(inflation)
+    return t * np.sqrt(count / (count - 1 + t**2))
+
+
+def _flipped(units: np.ndarray) -> np.ndarray:
+    return units.astype(np.float32) @ _signs(units.shape[1])
+
+
+def _share(replicates: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    reached = (replicates >= observed[:, None] - 1e-5).sum(axis=1)  # Rounding must not break a tie.
+    return (1 + reached) / (1 + REPLICATES)
+
+
+@cache
+def _signs(count: int) -> np.ndarray:
+    return np.random.default_rng(0).choice(np.array([-1, 1], dtype=np.float32), size=(count, REPLICATES))

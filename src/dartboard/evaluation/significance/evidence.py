@@ -1,0 +1,164 @@
+"""What one cell stores, so that any number of runs can be compared without their predictions."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from dartboard.errors import DartboardError
+from dartboard.evaluation.classification import CURVE_METRICS
+from dartboard.evaluation.predictions import LOWER_IS_BETTER, as_baseline
+from dartboard.evaluation.significance.blocks import Blocks, cut_blocks
+from dartboard.evaluation.significance.bootstrap import margin
+from dartboard.evaluation.significance.curves import classifier_curves
+from dartboard.evaluation.significance.scores import HEADLINES, Scores, block_scores
+from dartboard.outputs import Outputs
+
+ARTIFACT = "evidence.json"
+FORMAT_VERSION = 1
+RARE_PER_BLOCK = 2
+"""Blocks must hold at least this many samples of the rarer class on average."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A run's headline score, split over the blocks of its test set. Arrays have a column per block."""
+
+    headline: str
+    rows: int
+    enough: bool
+    inflation: float
+    edges: list[str]
+    """When each block starts, and then the last `known_at`. Empty for undated samples."""
+    shares: np.ndarray
+    """Each block's share of the information."""
+    parts: np.ndarray
+    """What each block adds to the model's score."""
+    gains: np.ndarray
+    """What each block adds to the model's lead, with a row for each hurdle that it must clear."""
+    alone: np.ndarray
+    """The score of each block on its own: the model's, then each baseline's."""
+    curves: dict[str, Any]
+
+    @property
+    def direction(self) -> int:
+        return -1 if self.headline in LOWER_IS_BETTER else 1
+
+    def interval(self, score: float) -> tuple[float, float]:
+        """The 95% interval around `score`, or NaN if there is too little data."""
+        if not self.enough:
+            return np.nan, np.nan
+        half = margin(self.parts - self.shares * self.parts.sum(), self.inflation)
+        if self.headline == "total_return":
+            return float((1 + score) * np.exp(-half) - 1), float((1 + score) * np.exp(half) - 1)
+        lowest = {"mcc": -1.0, "rank_ic": -1.0, "sharpe": -np.inf}.get(self.headline, 0.0)
+        highest = np.inf if self.headline in ("rmse", "mae", "sharpe") else 1.0
+        return max(score - half, lowest), min(score + half, highest)
+
+    def to_bytes(self) -> bytes:
+        return json.dumps({"format": FORMAT_VERSION, **vars(self)}, default=np.ndarray.tolist).encode()
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> Evidence:
+        values = json.loads(stored)
+        if (version := values.pop("format")) > FORMAT_VERSION:
+            raise DartboardError(f"A run's {ARTIFACT} is in format {version}. Upgrade dartboard.")
+        return cls(
+            **values | {name: np.array(values[name]) for name in ("shares", "parts", "gains", "alone")}
+        )
+
+
+def cell_outputs(predictions: pl.DataFrame, headline: str, baselines: Sequence[str]) -> Outputs:
+    """The interval as the metrics `<headline>_low` and `_high`, and the evidence as an artifact."""
+    if not any(headline in names for names in HEADLINES.values()):
+        choices = ", ".join(name for names in HEADLINES.values() for name in names)
+        raise DartboardError(f"headline={headline} cannot be tested. Choose one of {choices}.")
+    shares, at_most = _information(predictions, headline)
+    blocks = cut_blocks(predictions, at_most)
+    shares = np.bincount(blocks.of_row, shares)
+    views = [predictions, *(as_baseline(predictions, name) for name in baselines)]
+    scores = [block_scores(view, headline, blocks) for view in views]
+    parts = np.array([_parts(score, shares) for score in scores])
+    gains = (parts[0] - parts[1:]) * (-1 if headline in LOWER_IS_BETTER else 1)
+    dated = not predictions["known_at"].null_count()
+    if headline in CURVE_METRICS and dated and predictions["fold"].n_unique() > 1:
+        live = np.array([_parts(block_scores(_as_known(view), headline, blocks), shares) for view in views])
+        gains = np.vstack([gains, live[0] - live[1:]])
+    alone = np.array([score.alone for score in scores])
+    evidence = Evidence(
+        headline=headline,
+        rows=predictions["sample_id"].n_unique(),
+        enough=bool(blocks.enough),
+        inflation=blocks.inflation,
+        edges=_edges(predictions, blocks) if dated else [],
+        shares=shares,
+        parts=parts[0],
+        gains=gains,
+        alone=np.expm1(alone * shares) if headline == "total_return" else alone,
+        curves=classifier_curves(predictions, baselines[0])
+        if headline in HEADLINES["classification"]
+        else {},
+    )
+    whole = scores[0].whole
+    low, high = evidence.interval(np.expm1(whole) if headline == "total_return" else whole)
+    metrics = {f"{headline}_low": low, f"{headline}_high": high} if np.isfinite(low) else {}
+    return Outputs(metrics, files={ARTIFACT: evidence.to_bytes()})
+
+
+def _information(predictions: pl.DataFrame, headline: str) -> tuple[np.ndarray, int]:
+    """Each row's share of what the metric rests on, and how many blocks that can fill.
+
+    A score of a rare class rests on that class: a test set whose plunges all fall in one month is one
+    observation, however many quiet months surround it.
+    """
+    weights, at_most = np.ones(len(predictions)), len(predictions)
+    if headline == "rank_ic":
+        weights = 1 / predictions.select(pl.len().over("known_at", "fold")).to_series().to_numpy()
+    elif headline in HEADLINES["classification"] and headline != "accuracy":
+        target = predictions["target"].to_numpy().astype(np.int64)
+        if target.max() <= 1:
+            sizes = np.bincount(target, minlength=2)
+            weights, at_most = 1 / sizes[target].astype(float) ** 2, int(sizes.min()) // RARE_PER_BLOCK
+    return weights / weights.sum(), at_most
+
+
+def _parts(scores: Scores, shares: np.ndarray) -> np.ndarray:
+    """Split a score over blocks by the jackknife. For a mean, a part is the block's sum / all rows."""
+    residuals = (1 - shares) * (
+        scores.whole - np.where(np.isnan(scores.without), scores.whole, scores.without)
+    )
+    return residuals + shares * (scores.whole - residuals.sum())
+
+
+def _as_known(view: pl.DataFrame) -> pl.DataFrame:
+    """One fold of all rows, each score standardised by its fold's scores up to that instant.
+
+    An area under a curve ranks a day against the later days of its fold, whose scores have already seen that
+    day's outcome. On a random walk, "buy what has fallen" therefore scores well above one half in every fold.
+    These scores use no hindsight, so a model must lead on them too.
+    """
+    score = pl.col("score").cast(pl.Float64)
+    score -= score.first().over("fold")
+    count, total, squares = (
+        (score**power).cum_sum().over("fold").last().over("fold", "known_at") for power in range(3)
+    )
+    spread = (squares / count - (total / count) ** 2).sqrt()
+    standard = (score - total / count) / spread
+    return (
+        view.select("fold", "known_at", "score", "target")
+        .with_row_index()
+        .sort("known_at", maintain_order=True)
+        .with_columns(score=pl.when(standard.is_finite()).then(standard).otherwise(0.0), fold=0)
+        .sort("index")
+    )
+
+
+def _edges(predictions: pl.DataFrame, blocks: Blocks) -> list[str]:
+    times = predictions["known_at"]
+    starts = pl.DataFrame({"block": blocks.of_row, "time": times}).group_by("block").min()["time"].sort()
+    return [str(time) for time in (*starts, times.max())]

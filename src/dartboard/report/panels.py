@@ -1,0 +1,93 @@
+"""The small tables of a board's section: its grid, confusion matrices, mistakes and provenance."""
+
+import json
+from dataclasses import dataclass
+from math import isfinite
+
+import numpy as np
+import polars as pl
+
+from dartboard.report import wording
+from dartboard.report.leaderboard import Board, groups
+from dartboard.report.pairs import PairedView
+from dartboard.report.plots import MAX_LINES
+from dartboard.report.rows import Row
+
+MAX_MISTAKES = 10
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The best row of each model and validation scheme, and how many rows it is the best of."""
+
+    models: list[str]
+    validations: list[str]
+    cells: dict[tuple[str, str], tuple[Row, int]]
+
+    def shade(self, row: Row) -> float:
+        """From -1 to 1. Full colour takes a lead of the widest interval, so that noise stays pale."""
+        rows = [best for best, _ in self.cells.values()]
+        sizes = [size for best in rows for size in (abs(best.lead), best.interval[1] - best.interval[0])]
+        widest = max(filter(isfinite, sizes), default=0.0)
+        return row.lead / widest if widest and isfinite(row.lead) else 0.0
+
+    def table(self) -> pl.DataFrame:
+        scores = {key: row.score for key, (row, _) in self.cells.items()}
+        columns = {name: [scores.get((model, name)) for model in self.models] for name in self.validations}
+        return pl.DataFrame({"model": self.models, **columns})
+
+
+def grid(board: Board) -> Grid:
+    def place(row: Row) -> tuple[str, str]:
+        return row.param("model"), row.param("validation")
+
+    cells = {place(rows[0]): (rows[0], len(rows)) for rows in groups(board.rows, place)}
+    validations = sorted({name for _, name in cells}, key=lambda name: (name != "wfv", name))
+    return Grid(list(dict.fromkeys(model for model, _ in cells)), validations, cells)
+
+
+def pairs_table(view: PairedView) -> pl.DataFrame:
+    rows = [(pair.name, pair.wfv, pair.rwfv, pair.difference) for pair in view.pairs]
+    return pl.DataFrame(rows, schema=["model", "wfv", "rwfv", "difference"], orient="row")
+
+
+def confusions(board: Board) -> list[tuple[Row, list[str], np.ndarray]]:
+    """The best rows, each with its class names and its first seed's counts."""
+    found = []
+    for row in board.rows[:MAX_LINES]:
+        if counts := row.evidence.curves.get("confusion"):
+            names = json.loads(row.tag("classes") or "[]") or [str(index) for index in range(len(counts))]
+            found.append((row, names[: len(counts)], np.array(counts)))
+    return found
+
+
+def mistakes(board: Board) -> pl.DataFrame | None:
+    stored = board.leader.runs[0].read("mistakes.csv")
+    table = pl.read_csv(stored, infer_schema=False).head(MAX_MISTAKES) if stored else None
+    return table if table is not None and len(table) else None
+
+
+def provenance(board: Board) -> list[tuple[str, str]]:
+    found = set()
+    for run in (run for row in board.rows for run in row.runs):
+        found |= {
+            (key.removeprefix("input_"), text) for key, text in run.tags.items() if key.startswith("input_")
+        }
+        if commit := run.tags.get("git_commit"):
+            changes = ", with uncommitted changes" if run.tags.get("git_dirty") == "true" else ""
+            found.add(("commit", commit + changes))
+        if market := run.tags.get("market"):
+            found.add(("market", market))
+    evidence = board.evidence
+    blocks = f", tested in {len(evidence.shares)} blocks" if evidence.enough else ""
+    return [("test set", f"{board.leader.tag('test_set')}{blocks}"), *sorted(found)]
+
+
+def paper_figures(row: Row) -> list[str]:
+    """Each figure that a paper reports for this cell, beside ours."""
+    metrics = sorted(key.removeprefix("paper_") for key in row.runs[0].metrics if key.startswith("paper_"))
+    return [
+        f"{wording.metric_name(metric)} {wording.number(row.metric(f'paper_{metric}'), metric)} in the paper, "
+        f"{wording.number(row.metric(metric), metric)} here"
+        for metric in metrics
+    ]
