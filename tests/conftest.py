@@ -18,7 +18,9 @@ def real_data():
 
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
-    """Each test works in an empty folder, with its own tracking store and cache."""
+    """Each test works in an empty folder, with its own tracking store and cache, and no real service."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     monkeypatch.delenv("DARTBOARD_CACHE", raising=False)
+    for service in ("DART", "KRX", "NAVER", "UPBIT"):
+        monkeypatch.setenv(f"DARTBOARD_{service}_URL", "")

@@ -12,7 +12,7 @@ from dartboard.workspace import templates
 
 TEMPLATES = ("conf", "params.yaml", "dvc.yaml")
 IGNORED = "__pycache__/\n/.venv/\n/.env\n/mlflow.db*\n/mlruns/\n/report/\n"
-SOURCE_NOTE = "Your own models, features and datasets go here. A config's `_target_` can name any module in this folder.\n"
+SOURCE_NOTE = "Your own models, features and datasets go here, for a config's `_target_` to name.\n"
 
 
 def main(argv: list[str]) -> int:

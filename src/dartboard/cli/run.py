@@ -14,10 +14,11 @@ def main(argv: list[str]) -> int:
     from dartboard.workspace import config_groups
 
     choices = "\n".join(f"  {group}: {', '.join(names)}" for group, names in config_groups().items())
+    example = "dartboard run -m dataset=direction model=logreg_l2,lightgbm validation=wfv,rwfv"
     parser = argparse.ArgumentParser(
         prog="dartboard run",
         description="Train, score beside the baselines, and track in MLflow. Finished cells are skipped.",
-        epilog=f"example:\n  dartboard run -m dataset=direction model=logreg_l2,lightgbm\n\nchoices:\n{choices}",
+        epilog=f"example:\n  {example}\n\nchoices:\n{choices}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="Hydra overrides")

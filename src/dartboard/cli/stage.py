@@ -25,7 +25,8 @@ def main(argv: list[str]) -> int:
     if stage in named and name not in named[stage]:
         raise DartboardError(f"params.yaml has nothing named {name} to {stage}.")
     if stage == "fetch":
-        return dartboard(["fetch", *shlex.split(params.downloads[name]), "--out", f"data/downloads/{name}"])
+        arguments = shlex.split(params.downloads[name])
+        return dartboard(["fetch", *arguments, "--prune", "--out", f"data/downloads/{name}"])
     if stage == "pretrain":
         settings = (params.pretrain[name] or {}) | {"pretrain.out": f"data/checkpoints/{name}"}
         return dartboard(["pretrain", *params.table_overrides(), *pipeline.overrides(settings)])

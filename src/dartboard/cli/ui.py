@@ -34,4 +34,4 @@ def main(argv: list[str]) -> int:
         "--workers",
         "1",
     ]
-    os.execve(sys.executable, command, os.environ | settings)
+    return os.execve(sys.executable, command, os.environ | settings)

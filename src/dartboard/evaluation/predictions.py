@@ -13,7 +13,7 @@ LOWER_IS_BETTER = frozenset({"rmse", "mase", "mae"})
 
 
 def as_baseline(predictions: pl.DataFrame, name: str) -> pl.DataFrame:
-    """The same rows, as if the baseline were the model. The model's class scores and intervals are dropped."""
+    """The same rows, as if the baseline were the model. Class scores and intervals are dropped."""
     return predictions.drop("^score_.*$", "lower", "upper", strict=False).with_columns(
         score=f"baseline_{name}_score", prediction=f"baseline_{name}_prediction"
     )

@@ -57,9 +57,9 @@ class Composer:
 
     def __init__(self) -> None:
         folders = conf_folders()
-        search_path = create_config_search_path(str(folders[0]))
-        for folder in folders[1:]:
-            search_path.append("dartboard", f"file://{folder}")
+        search_path = create_config_search_path(f"file://{folders[-1]}")
+        for folder in folders[:-1]:
+            search_path.prepend("workspace", f"file://{folder}")
         self._loader = ConfigLoaderImpl(search_path)
         self._composed: dict[tuple[str, ...], tuple[dict[str, str], dict[str, Any]]] = {}
         self.groups = config_groups()

@@ -101,7 +101,9 @@ def _code_digest(targets: tuple[str, ...]) -> list[str]:
     parts = [_package_digest(_SHARED_CODE)]
     for target in targets:
         module = sys.modules[locate(target).__module__]
-        file, top = Path(module.__file__ or ""), module.__name__.partition(".")[0]
+        if (top := module.__name__.partition(".")[0]) in sys.stdlib_module_names:
+            continue
+        file = Path(module.__file__ or "")
         if file.is_relative_to(_PACKAGE):
             if file.parent.parent == _PACKAGE / "models":
                 parts.append(_package_digest((f"models/{file.parent.name}/*.py",)))

@@ -16,7 +16,7 @@ from dartboard.validation.timeline import fit_with_times, take
 
 
 class Learner(BaseEstimator):
-    """An estimator whose `X` is row numbers of the task's samples, and whose output is a predictions table."""
+    """An estimator whose `X` is row numbers of the task's samples, and which predicts a whole table."""
 
     def __init__(self, task: Task, model: Any) -> None:
         self.task = task

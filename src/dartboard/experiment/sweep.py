@@ -54,7 +54,7 @@ def run(overrides: Sequence[str], *, force: bool = False, jobs: int | None = Non
 def run_cells(
     cells: Sequence[Cell], *, force: bool = False, jobs: int | None = None, dry_run: bool = False
 ) -> Sweep:
-    """`force` also reruns finished cells; `jobs` is how many run at once; `dry_run` stops after the checks."""
+    """`force` reruns finished cells; `jobs` is how many run at once; `dry_run` stops after the checks."""
     with tempfile.TemporaryDirectory(prefix="dartboard-") as scratch, Progress() as progress:
         planned = plan(cells, Path(scratch))
         sweep = Sweep(Tracker(), planned)

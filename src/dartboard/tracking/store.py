@@ -15,7 +15,7 @@ def tracking_uri() -> str:
 
 
 def prepare_store() -> str:
-    """The tracking URI. A new SQLite file is built aside, so that no kill or second process meets half of one."""
+    """The tracking URI. A new SQLite file is built aside, so that nothing ever meets half of one."""
     uri = tracking_uri()
     if not uri.startswith("sqlite:///") or "?" in uri:
         return uri
