@@ -111,3 +111,22 @@ def test_losing_the_key_does_not_mix_naver_into_the_table(krx, naver, fetch, mon
     with pytest.raises(DartboardError, match="came from KRX Open API, which cannot be mixed with Naver"):
         fetch("krx 005930")
     assert not naver.requests
+
+
+def test_samsungs_real_split_is_found_from_its_base_prices(real_data, krx, fetch):
+    saved = pl.read_csv(real_data / "as-saved" / "naver-unadjusted-split_005930.csv")
+    real = {day.replace(".", ""): (close, change) for day, close, change in saved[:, :3].rows()}
+
+    def replay(request):
+        day = request.query["basDd"]
+        if day not in real or "ksq" in request.path:
+            return Answer({"OutBlock_1": []})
+        close, change = real[day]
+        numbers = {"TDD_CLSPRC": f"{close:,.0f}", "CMPPREVDD_PRC": f"{change:,.0f}", "FLUC_RT": "-"}
+        return Answer({"OutBlock_1": [krx.row("005930", krx.SPLIT) | numbers | {"BAS_DD": day}]})
+
+    krx.intercept = replay
+    fetch("krx 005930 --start 2018-03-01 --end 2018-06-30")
+    found = factors(SAMSUNG)
+    assert len(found) > 70
+    assert found == pytest.approx({day: 50 if day >= datetime(2018, 5, 4) else 1 for day in found})

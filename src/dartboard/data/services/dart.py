@@ -22,8 +22,8 @@ BODY_APPEARS_WITHIN = 7 * DAY
 LIST_ATTEMPTS = 3
 FAILED_BODIES_IN_A_ROW = 3
 SCHEMA = pl.Schema(
-    {"filing_id": pl.String, "symbol": pl.String, "time": pl.Datetime("us")}
-    | dict.fromkeys(["company", "title", "category", "body"], pl.String)
+    (name, pl.Datetime("us") if name == "time" else pl.String())
+    for name in ("filing_id", "symbol", "time", "company", "title", "category", "body")
 )
 KEY = ("filing_id", "category", "symbol")
 

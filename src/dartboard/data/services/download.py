@@ -28,8 +28,8 @@ from dartboard.errors import DartboardError
 
 EVERY = "*"
 BARS = pl.Schema(
-    {"symbol": pl.String, "time": pl.Datetime("us")}
-    | dict.fromkeys(["open", "high", "low", "close", "volume"], pl.Float64)
+    (name, {"symbol": pl.String(), "time": pl.Datetime("us")}.get(name, pl.Float64()))
+    for name in ("symbol", "time", "open", "high", "low", "close", "volume")
 )
 
 
@@ -119,7 +119,8 @@ class Download:
             write_table(table, self._work / "staged", **notes)
             self._move_staged(self.path)
         self.journal.clear()
-        return Fetched(table, table.join(self._stored, on=self._key, how="anti", nulls_equal=True).height)
+        new = table.select(self._key).join(self._stored, on=self._key, how="anti", nulls_equal=True)
+        return Fetched(table, new.height)
 
     def write(self, path: Path, content: bytes) -> None:
         """Store a file beside the table, so that a kill leaves no part of it there."""

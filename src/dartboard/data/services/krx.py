@@ -19,7 +19,7 @@ BOARDS = ("/svc/apis/sto/stk_bydd_trd", "/svc/apis/sto/ksq_bydd_trd")
 # A day with no rows is a holiday or is not published yet. Past this age it must be a holiday.
 PUBLISHED_WITHIN = 14 * DAY
 QUOTA = "A key is allowed about 10,000 requests a day; if they are spent, go on tomorrow."
-SCHEMA = pl.Schema({**BARS, **dict.fromkeys(["value", "market_cap", "base_price"], pl.Float64)})
+SCHEMA = pl.Schema({**BARS, **dict.fromkeys(["value", "market_cap", "base_price"], pl.Float64())})
 FIELDS = {
     "open": "TDD_OPNPRC",
     "high": "TDD_HGPRC",
@@ -112,7 +112,7 @@ def _parse(day: datetime, reply: Reply) -> pl.DataFrame:
             field: [row[field] for row in answer["OutBlock_1"]]
             for field in ["BAS_DD", "ISU_CD", *FIELDS.values()]
         },
-        schema=dict.fromkeys(["BAS_DD", "ISU_CD", *FIELDS.values()], pl.String),
+        schema=dict.fromkeys(["BAS_DD", "ISU_CD", *FIELDS.values()], pl.String()),
     )
     rows = texts.filter(pl.col("BAS_DD").str.replace_all(r"\D", "") == f"{day:%Y%m%d}").select(
         symbol=pl.col("ISU_CD").str.strip_chars(),
@@ -128,4 +128,4 @@ def _parse(day: datetime, reply: Reply) -> pl.DataFrame:
 
 def _number(field: str) -> pl.Expr:
     text = pl.col(field).str.strip_chars().str.replace_all(",", "", literal=True)
-    return text.replace(["-", ""], None).cast(pl.Float64)
+    return text.replace(["-", ""], None).cast(pl.Float64())

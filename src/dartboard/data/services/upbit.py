@@ -20,7 +20,7 @@ UPBIT = Service("upbit", "Upbit", requests_per_second=8)
 MINUTES = {"1m": 1, "3m": 3, "5m": 5, "10m": 10, "15m": 15, "30m": 30, "1h": 60, "4h": 240, "1d": 1440}
 PAGE = 200
 CLOCK_ERROR = timedelta(hours=1)
-SCHEMA = pl.Schema({**BARS, "value": pl.Float64})
+SCHEMA = pl.Schema({**BARS, "value": pl.Float64()})
 FIELDS = {
     "open": "opening_price",
     "high": "high_price",
