@@ -42,7 +42,7 @@ def simulate(seed: int = 0, strength: float = 1.0, n_stocks: int = 60, n_days: i
     """
     _check(seed=seed, strength=strength, n_stocks=n_stocks, n_days=n_days)
     rng = np.random.default_rng(seed)
-    days = np.busday_offset(FIRST_DAY, np.arange(n_days)).astype("datetime64[us]")
+    days = np.busday_offset(np.datetime64(FIRST_DAY), np.arange(n_days)).astype("datetime64[us]")
     symbols = pl.Series("symbol", [str(990_001 + number) for number in range(n_stocks)])
     listed, halted, clearance = _lives(rng, n_stocks, n_days)
     filings, news = _filings(Random(seed), listed, days, symbols)

@@ -1,0 +1,1 @@
+"""Descriptive studies of filings and prices: tables and plots, with no model trained."""
