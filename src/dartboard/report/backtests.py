@@ -35,7 +35,7 @@ def equity(row: Row) -> pl.DataFrame | None:
     """What one unit grew to, averaged over seeds: `time`, `strategy` and a column per benchmark."""
     if not (seeds := _returns(row)):
         return None
-    grown = pl.concat(seed.with_columns((1 + pl.exclude("time")).cum_prod()) for seed in seeds)
+    grown = pl.concat(seed.with_columns((pl.exclude("time") + 1).cum_prod()) for seed in seeds)
     mean = grown.group_by("time").mean().sort("time")
     return mean[np.unique(np.linspace(0, len(mean) - 1, MAX_POINTS).round().astype(int))]
 

@@ -20,6 +20,8 @@ class Blocks:
     inflation: float
     """How much of a sum's variance the blocks can miss, as a factor, because labels cross their edges."""
     enough: bool
+    edges: list[str]
+    """When each block starts, and then the last `known_at`. Empty for undated samples."""
 
 
 def cut_blocks(predictions: pl.DataFrame, at_most: int) -> Blocks:
@@ -47,7 +49,8 @@ def cut_blocks(predictions: pl.DataFrame, at_most: int) -> Blocks:
             break
     of_row = block[np.searchsorted(instants, predictions["known_at"].dt.epoch("us").to_numpy())]
     enough = min(len(used), at_most) >= MIN_BLOCKS and inflation <= MAX_INFLATION
-    return Blocks(of_row, len(used), inflation, enough)
+    edges = np.append(instants[np.searchsorted(block, range(len(used)))], instants[-1])
+    return Blocks(of_row, len(used), inflation, enough, edges.astype("datetime64[us]").astype(str).tolist())
 
 
 def _variance(start: np.ndarray, end: np.ndarray, rows: np.ndarray, block: np.ndarray) -> float:
@@ -66,5 +69,5 @@ def _deal(sample_ids: pl.Series, at_most: int) -> Blocks:
     samples = int(sample.max()) + 1
     count = max(1, min(MAX_UNDATED_BLOCKS, at_most, samples))
     return Blocks(
-        np.random.default_rng(0).permutation(samples)[sample] % count, count, 1.0, count >= MIN_BLOCKS
+        np.random.default_rng(0).permutation(samples)[sample] % count, count, 1.0, count >= MIN_BLOCKS, []
     )

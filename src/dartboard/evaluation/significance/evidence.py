@@ -13,7 +13,7 @@ import polars as pl
 from dartboard.errors import DartboardError
 from dartboard.evaluation.classification import CURVE_METRICS
 from dartboard.evaluation.predictions import LOWER_IS_BETTER, as_baseline
-from dartboard.evaluation.significance.blocks import Blocks, cut_blocks
+from dartboard.evaluation.significance.blocks import cut_blocks
 from dartboard.evaluation.significance.bootstrap import margin
 from dartboard.evaluation.significance.curves import classifier_curves
 from dartboard.evaluation.significance.scores import HEADLINES, Scores, block_scores
@@ -85,8 +85,7 @@ def cell_outputs(predictions: pl.DataFrame, headline: str, baselines: Sequence[s
     scores = [block_scores(view, headline, blocks) for view in views]
     parts = np.array([_parts(score, shares) for score in scores])
     gains = (parts[0] - parts[1:]) * (-1 if headline in LOWER_IS_BETTER else 1)
-    dated = not predictions["known_at"].null_count()
-    if headline in CURVE_METRICS and dated and predictions["fold"].n_unique() > 1:
+    if headline in CURVE_METRICS and blocks.edges and predictions["fold"].n_unique() > 1:
         live = np.array([_parts(block_scores(_as_known(view), headline, blocks), shares) for view in views])
         gains = np.vstack([gains, live[0] - live[1:]])
     alone = np.array([score.alone for score in scores])
@@ -95,7 +94,7 @@ def cell_outputs(predictions: pl.DataFrame, headline: str, baselines: Sequence[s
         rows=predictions["sample_id"].n_unique(),
         enough=bool(blocks.enough),
         inflation=blocks.inflation,
-        edges=_edges(predictions, blocks) if dated else [],
+        edges=blocks.edges,
         shares=shares,
         parts=parts[0],
         gains=gains,
@@ -142,23 +141,13 @@ def _as_known(view: pl.DataFrame) -> pl.DataFrame:
     day's outcome. On a random walk, "buy what has fallen" therefore scores well above one half in every fold.
     These scores use no hindsight, so a model must lead on them too.
     """
-    score = pl.col("score").cast(pl.Float64)
-    score -= score.first().over("fold")
-    count, total, squares = (
-        (score**power).cum_sum().over("fold").last().over("fold", "known_at") for power in range(3)
-    )
-    spread = (squares / count - (total / count) ** 2).sqrt()
-    standard = (score - total / count) / spread
-    return (
-        view.select("fold", "known_at", "score", "target")
-        .with_row_index()
-        .sort("known_at", maintain_order=True)
-        .with_columns(score=pl.when(standard.is_finite()).then(standard).otherwise(0.0), fold=0)
-        .sort("index")
-    )
-
-
-def _edges(predictions: pl.DataFrame, blocks: Blocks) -> list[str]:
-    times = predictions["known_at"]
-    starts = pl.DataFrame({"block": blocks.of_row, "time": times}).group_by("block").min()["time"].sort()
-    return [str(time) for time in (*starts, times.max())]
+    fold, times = view["fold"].to_numpy(), view["known_at"].to_numpy()
+    scores = np.nan_to_num(view["score"].to_numpy().astype(float))
+    order, standard = np.lexsort((times, fold)), np.zeros(len(view))
+    for rows in np.split(order, np.flatnonzero(np.diff(fold[order])) + 1):
+        score = scores[rows] - scores[rows[0]]
+        seen = np.searchsorted(times[rows], times[rows], side="right")
+        mean, squares = (values.cumsum()[seen - 1] / seen for values in (score, score**2))
+        spread = np.sqrt(np.maximum(squares - mean**2, 0))
+        standard[rows] = np.divide(score - mean, spread, out=np.zeros(len(rows)), where=spread > 0)
+    return view.select("target", score=standard, fold=0)

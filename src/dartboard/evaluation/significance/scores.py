@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from dartboard.evaluation.classification import CURVE_METRICS, count_metrics
+from dartboard.evaluation.ranking import rank_ics
 from dartboard.evaluation.significance.blocks import Blocks
 
 HEADLINES = {
@@ -15,6 +16,8 @@ HEADLINES = {
     "forecast": ("rmse", "mae"),
     "trading": ("total_return", "sharpe"),
 }
+
+_CELLS_AT_ONCE = 100_000
 
 Formula = Callable[[np.ndarray], np.ndarray]
 
@@ -42,14 +45,10 @@ def _sums(table: pl.DataFrame, headline: str, blocks: Blocks) -> tuple[np.ndarra
     if headline in HEADLINES["classification"]:
         return _confusions(table, blocks), lambda counts: count_metrics(counts)[headline]
     if headline == "rank_ic":
-        dates = (
-            table.with_columns(block=blocks.of_row)
-            .group_by("block", "known_at", "fold")
-            .agg(ic=pl.corr("score", "forward_return", method="spearman").fill_nan(None))
-            .drop_nulls("ic")
-            .sort("known_at", "fold")
-        )
-        return _moments(dates["ic"].to_numpy(), dates["block"].to_numpy(), blocks.count), _mean
+        dates = rank_ics(table)
+        starts = np.array(blocks.edges[:-1], dtype="datetime64[us]")
+        block = np.searchsorted(starts, dates["known_at"].to_numpy(), side="right") - 1
+        return _moments(dates["rank_ic"].to_numpy(), block, blocks.count), _mean
     if headline in ("rmse", "mae"):
         errors = (table["target"] - table["prediction"]).abs().to_numpy()
         formula = _mean if headline == "mae" else lambda sums: np.sqrt(sums[:, 2] / sums[:, 0])
@@ -58,11 +57,11 @@ def _sums(table: pl.DataFrame, headline: str, blocks: Blocks) -> tuple[np.ndarra
     if headline == "total_return":
         growth = np.log1p(np.maximum(returns, -1 + 1e-12))
         return _moments(growth, blocks.of_row, blocks.count), lambda sums: _mean(sums) * len(returns)
-    yearly = np.sqrt(bars_per_year(table["known_at"]))
+    yearly = np.sqrt(_bars_per_year(table["known_at"]))
     return _moments(returns, blocks.of_row, blocks.count), lambda sums: _sharpe(sums) * yearly
 
 
-def bars_per_year(times: pl.Series) -> float:
+def _bars_per_year(times: pl.Series) -> float:
     instants = times.unique().sort().to_numpy()
     years = (instants[-1] - instants[0]) / np.timedelta64(1, "D") / 365.25
     return float((len(instants) - 1) / years) if years else 1.0
@@ -96,18 +95,30 @@ def _fold_areas(table: pl.DataFrame, headline: str, blocks: Blocks) -> Scores:
     score = np.nan_to_num(table["score"].to_numpy(), nan=-np.inf)
 
     def weighed(counts: np.ndarray) -> np.ndarray:
-        sizes = counts.sum(axis=1)
-        return np.array([CURVE_METRICS[headline](*counts), 1]) * sizes.sum() if sizes.all() else np.zeros(2)
+        """The area times the rows that count, and those rows, from a stack of counts by class and score."""
+        sizes = counts.sum(axis=2)
+        size = sizes.sum(axis=1) * sizes.all(axis=1)
+        return np.column_stack([CURVE_METRICS[headline](counts[:, 0], counts[:, 1]) * size, size])
 
     whole, change, alone = np.zeros(2), np.zeros((blocks.count, 2)), np.zeros((blocks.count, 2))
     order = np.argsort(fold, kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(fold[order])) + 1):
-        levels, level = np.unique(-score[rows], return_inverse=True)
-        cell, block = level + negative[rows] * len(levels), blocks.of_row[rows]
-        counts = np.bincount(cell, minlength=2 * len(levels)).reshape(2, -1)
-        whole += (full := weighed(counts))
-        for index in np.unique(block):
-            own = np.bincount(cell[block == index], minlength=counts.size).reshape(2, -1)
-            change[index] += weighed(counts - own) - full
-            alone[index] += weighed(own)
+        level, levels = _levels(score[rows], negative[rows])
+        cell, block = level + negative[rows] * levels, blocks.of_row[rows]
+        counts = np.bincount(cell, minlength=2 * levels).reshape(1, 2, levels)
+        whole += (full := weighed(counts)[0])
+        present, step = np.flatnonzero(np.bincount(block)), max(1, _CELLS_AT_ONCE // counts.size)
+        for batch in np.split(present, range(step, len(present), step)):
+            own = np.array([np.bincount(cell[block == index], minlength=counts.size) for index in batch])
+            own = own.reshape(-1, 2, levels)
+            change[batch] += weighed(counts - own) - full
+            alone[batch] += weighed(own)
     return Scores(float(np.divide(*whole)), np.divide(*(whole + change).T), np.divide(*alone.T))
+
+
+def _levels(score: np.ndarray, negative: np.ndarray) -> tuple[np.ndarray, int]:
+    """Number the scores from the highest. A run of scores with no positive is one level: no area can tell."""
+    level = np.unique(-score, return_inverse=True)[1]
+    hit = np.bincount(level, ~negative) > 0
+    merged = np.append(0, (hit[1:] | hit[:-1]).cumsum())
+    return merged[level], int(merged[-1]) + 1
