@@ -157,7 +157,7 @@ def test_a_combination_that_makes_no_sense_is_refused(overrides, message):
 
 
 def test_a_scikit_learn_cell_never_imports_torch():
-    script = "import sys, dartboard.cli as c; c.main(['run', 'dataset=direction']); sys.exit('torch' in sys.modules)"
+    script = f"import sys, dartboard.cli as c; c.main({['run', *SHORT]}); sys.exit('torch' in sys.modules)"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0
     assert "logreg_l2" in done.stdout

@@ -6,7 +6,7 @@ import tempfile
 import threading
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -83,7 +83,11 @@ class _Dispatcher:
                 if len(workers) == 1:
                     self._feed(workers[0])  # On the main thread, where Ctrl-C reaches the fit.
                 else:
-                    list(threads.map(self._feed, workers))
+                    feeding = {threads.submit(self._feed, worker) for worker in workers}
+                    while feeding:  # Only a timed wait is sure to notice Ctrl-C.
+                        done, feeding = wait(feeding, 0.1, FIRST_EXCEPTION)
+                        for thread in done:
+                            thread.result()
             finally:
                 self.stopping.set()
                 for worker in workers:

@@ -6,10 +6,10 @@ import os
 import signal
 import threading
 import time
-import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from traceback import format_exception
+from typing import Any, Protocol, TypeVar
 
 import joblib
 import polars as pl
@@ -23,6 +23,9 @@ from dartboard.experiment.config import Cell
 from dartboard.experiment.plan import Job, load_samples
 from dartboard.outputs import Outputs
 
+T = TypeVar("T")
+
+FIT_ERRORS = (Exception, pl.exceptions.PanicException)
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS")
 
 
@@ -30,6 +33,11 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", 
 class Failure:
     cause: str
     traceback: str = ""
+
+    @classmethod
+    def of(cls, error: BaseException) -> Failure:
+        cause = str(error) if isinstance(error, DartboardError) else f"{type(error).__name__}: {error}"
+        return cls(cause, "".join(format_exception(error)))
 
 
 class Worker(Protocol):
@@ -44,9 +52,8 @@ def execute(
 ) -> Outputs | Failure:
     try:
         return Evaluation(cell, samples).run(on_fold).outputs
-    except (Exception, pl.exceptions.PanicException) as error:
-        cause = str(error) if isinstance(error, DartboardError) else f"{type(error).__name__}: {error}"
-        return Failure(cause, traceback.format_exc())
+    except FIT_ERRORS as error:
+        return Failure.of(error)
 
 
 class InProcess:
@@ -70,8 +77,11 @@ class Subprocess:
         self._pool = self._start()
 
     def run(self, job: Job) -> Outputs | Failure:
+        return self.call(_run_here, job)
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T | Failure:
         try:
-            return self._pool.submit(_run_here, job).result()
+            return self._pool.submit(function, *arguments).result()
         except loky.BrokenProcessPool:
             self._pool = self._start()
             return Failure("Its process died, perhaps for lack of memory. Try --jobs 1.")
