@@ -1,0 +1,125 @@
+"""What will the next closes be?"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from dartboard.datasets.samples import Samples
+from dartboard.datasets.source import Data
+from dartboard.errors import DartboardError
+from dartboard.outputs import Outputs
+
+MAX_BARS = 2000
+MAX_TARGETS = 200_000_000
+SPLIT = 0.2
+"""A larger step in the log of the adjustment factor is a split. Smaller ones are dividends."""
+HALF_LIFE = 20
+
+
+def build(
+    data: Data,
+    features: Callable[..., pl.DataFrame] | None = None,
+    horizon: int = 5,
+    series: str = "returns",
+    inputs: str = "close",
+    lags: int = 30,
+    smoothing: float = 0.0,
+    coverage: float | None = 0.8,
+) -> Samples:
+    """A sample per traded bar, known at its close, whose target is the list of the next `horizon` closes.
+
+    They are the file's own closes: a dividend's drop is part of what is forecast, while closes after a split
+    are restated in the shares of the sample's day. No target crosses a price fault.
+    """
+    _check(horizon, series, inputs, lags, smoothing, coverage)
+    if data.bars.height * horizon > MAX_TARGETS:
+        raise DartboardError(
+            f"{data.bars.height:,} bars with dataset.horizon={horizon} make over {MAX_TARGETS:,} targets. "
+            "Narrow data.symbols or data.start."
+        )
+    bars = _with_series(data.bars)
+    ahead = np.minimum(np.arange(bars.height)[:, None] + np.arange(1, horizon + 1), bars.height - 1)
+    closes = bars["level"].to_numpy()[ahead] / bars["shares"].to_numpy()[:, None]
+    faults = pl.col("fault").cum_sum()
+    table = bars.with_row_index("row").with_columns(
+        label_end=pl.col("time").shift(-horizon).over("symbol"),
+        crosses_fault=(faults.shift(-horizon) > faults).over("symbol").fill_null(False),
+        closes=pl.Series(closes),
+    )
+    left_out = {
+        "left_out_halted": (~table["traded"]).sum(),
+        "left_out_price_fault": (table["traded"] & table["crosses_fault"]).sum(),
+    }
+    table = table.filter("traded", ~pl.col("crosses_fault")).select(
+        "symbol",
+        "row",
+        "label_end",
+        "naive_error",
+        sample_id=pl.format("{}@{}", "symbol", pl.col("time").dt.to_string("%Y-%m-%dT%H:%M:%S")),
+        known_at="time",
+        target=pl.when(pl.col("label_end").is_not_null()).then("closes"),
+        last_close=pl.col("level") / pl.col("shares"),
+    )
+    if table["label_end"].is_null().all():
+        raise DartboardError(f"No symbol has more bars than dataset.horizon={horizon}. Lower it.")
+    columns = bars.select("symbol", "time", series)
+    if inputs == "features" and features is not None:
+        fundamentals = data.fundamentals if getattr(features, "needs_fundamentals", False) else None
+        others = features(data.bars, fundamentals).drop("symbol", "time")
+        columns = columns.hstack(others.rename({series: f"feature_{series}"}, strict=False))
+    return Samples(
+        table.sort("known_at", "symbol"),
+        task="forecast",
+        headline="rmse",
+        baselines=("last_close",),
+        features=columns,
+        bars=data.bars,
+        market=data.market,
+        options={
+            "series": bars.select("symbol", "time", series, "volatility", "segment"),
+            "levels": series == "levels",
+            "simulated": data.simulated,
+            "horizon": horizon,
+            "lags": lags,
+            "smoothing": smoothing,
+            "coverage": coverage,
+        },
+        outputs=Outputs(metrics={name: float(count) for name, count in left_out.items()}),
+    )
+
+
+def _with_series(bars: pl.DataFrame) -> pl.DataFrame:
+    """Adds `level`, the file's close in the first bar's shares, and what follows from its past."""
+    step = pl.col("factor") / pl.col("factor").shift()
+    shares = pl.when(step.log().abs() > SPLIT).then(step).otherwise(1.0).cum_prod().over("symbol")
+    level, stretch = pl.col("level"), ("symbol", "segment")
+    return (
+        bars.with_columns(shares=shares)
+        .with_columns(level=pl.col("close") / pl.col("factor") * pl.col("shares"))
+        .with_columns(
+            returns=level.log().diff().over(stretch),
+            levels=(level / level.drop_nulls().first()).over("symbol"),
+            move=level.diff().abs().over(stretch),
+        )
+        .with_columns(
+            volatility=pl.col("returns").pow(2).ewm_mean(half_life=HALF_LIFE).sqrt().over("symbol"),
+            naive_error=(pl.col("move").cum_sum() / pl.col("move").cum_count()).over("symbol")
+            / pl.col("shares"),
+        )
+    )
+
+
+def _check(horizon: Any, series: Any, inputs: Any, lags: Any, smoothing: Any, coverage: Any) -> None:
+    for name, value in {"horizon": horizon, "lags": lags}.items():
+        if type(value) is not int or not 1 <= value <= MAX_BARS:
+            raise DartboardError(f"dataset.{name}={value}: give a whole number of bars, 1 to {MAX_BARS}.")
+    if series not in ("returns", "levels"):
+        raise DartboardError(f"dataset.series={series} is not known. Choose returns or levels.")
+    if inputs not in ("close", "features"):
+        raise DartboardError(f"dataset.inputs={inputs} is not known. Choose close or features.")
+    if not isinstance(smoothing, int | float) or not 0 <= smoothing < 1:
+        raise DartboardError(f"dataset.smoothing={smoothing}: give a weight from 0 up to, but not, 1.")
+    if coverage is not None and not (isinstance(coverage, float) and 0 < coverage < 1):
+        raise DartboardError(f"dataset.coverage={coverage}: give a fraction such as 0.8, or null.")

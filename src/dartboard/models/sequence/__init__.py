@@ -1,0 +1,1 @@
+"""LSTM forecasters, the LSTM classifier and the policy trader."""
