@@ -1,5 +1,5 @@
 # A support vector machine with a cubic kernel. Time grows with the square of the samples.
-_target_: sklearn.svm.SVC
+_target_: dartboard.models.svm.KernelSVC
 kernel: poly
 degree: 3
 C: 1.0

@@ -1,5 +1,5 @@
 # A support vector machine with a Gaussian kernel. Time grows with the square of the samples.
-_target_: sklearn.svm.SVC
+_target_: dartboard.models.svm.KernelSVC
 kernel: rbf
 C: 1.0
 gamma: scale

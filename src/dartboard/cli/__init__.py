@@ -21,7 +21,7 @@ COMMANDS = {
     "study": "describe plunges, labels, events or turnover",
     "cache": "show or clear the cache",
     "stage": "run one stage of the DVC pipeline",
-    "completion": "print the shell's tab completion script",
+    "completion": "print the tab completion script for bash",
 }
 
 

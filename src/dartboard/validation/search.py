@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.utils import Tags, get_tags
@@ -65,7 +66,9 @@ class ReverseWalkForwardSearch(MetaEstimatorMixin, BaseEstimator):
                 return np.nan
             return scorer(fitted(rows), X_valid, y_valid)
 
-        self.scores_ = np.array([score(size) for size in self.sizes_], dtype=float)
+        whole = score(start)  # This one fit checks the data and the parameters for all the others.
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            self.scores_ = np.array([*map(score, self.sizes_[:-1]), whole], dtype=float)
         ranked = np.nan_to_num(self.scores_, nan=-np.inf)
         self.train_size_ = self.sizes_[np.flatnonzero(ranked == ranked.max())[-1]]
         self.train_rows_ = timeline.block(start - self.train_size_, len(timeline))
