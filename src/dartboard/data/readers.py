@@ -1,83 +1,60 @@
-"""Readers for clean CSV and Parquet."""
+"""Tables from users' files. A path is a CSV, TSV, xlsx, Parquet or JSON file, or a folder of them."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
-from charset_normalizer import from_bytes
 
-NAMES = {
-    "": "time", "date": "time", "timestamp": "time", "rcept_dt": "time", "일자": "time", "code": "symbol",
-    "stock_code": "symbol", "종목코드": "symbol", "adj close": "adj_close", "marketcap": "market_cap",
-    "marcap": "market_cap", "amount": "value", "rcept_no": "filing_id", "corp_name": "company",
-    "report_nm": "title", "pblntf_ty": "category", "시가총액": "market_cap", "시가총액.원.": "market_cap",
-    "배당수익률": "dividend_yield", "labels": "label", "kor_sentence": "text",
-}  # fmt: skip
+from dartboard.data.reading.filings import filings_reading
+from dartboard.data.reading.fundamentals import REPORTING_LAG, fundamentals_reading
+from dartboard.data.reading.prices import price_reading
+from dartboard.data.reading.symbol_lists import symbol_list
+from dartboard.data.reading.texts import texts_reading
 
-
-def _tables(path: str | Path) -> list[pl.DataFrame]:
-    path, tables = Path(path), []
-    for file in sorted(path.iterdir()) if path.is_dir() else [path]:
-        raw = file.read_bytes()
-        if file.suffix == ".parquet":
-            table = pl.read_parquet(raw)
-        else:
-            text = str(from_bytes(raw, cp_isolation=["utf_8", "cp949"], preemptive_behaviour=False).best())
-            table = pl.read_csv(text.encode(), infer_schema=False)
-        if dated := re.fullmatch(r"\d{4}-\d\d-\d\d", file.stem):
-            table = table.drop("", "일자", strict=False).with_columns(time=pl.lit(dated[0]))
-        table = table.rename(lambda name: NAMES.get(name.lower(), name.lower()))
-        if "symbol" not in table.columns:
-            table = table.with_columns(symbol=pl.lit(re.split(r"[._]", file.stem)[0]))
-        if table.schema.get("time") == pl.String:
-            compact = "%Y%m%d" if len(table["time"][0]) == 8 else None
-            table = table.with_columns(pl.col("time").str.to_datetime(compact))
-        tables.append(table.cast({"time": pl.Datetime("us")}) if "time" in table.columns else table)
-    return tables
-
-
-def _numbers(table: pl.DataFrame, names: list[str]) -> list[pl.Expr]:
-    columns = [(pl.col(name), table.schema[name]) for name in names if name in table.columns]
-    return [
-        (c.str.replace_all(",", "") if t == pl.String else c).cast(pl.Float64, strict=False)
-        for c, t in columns
-    ]
+Symbols = Iterable[str | int] | str | int | Path
 
 
 def read_prices(
     path: str | Path,
     *,
-    symbols: Sequence[str] | str | Path | None = None,
+    symbols: Symbols | None = None,
     date_format: str | None = None,
     timezone: str | None = None,
+    decimal: str | None = None,
 ) -> pl.DataFrame:
-    names = ["open", "high", "low", "close", "volume", "value", "market_cap", "adj_close"]
-    table = pl.concat(
-        [t.select("symbol", "time", *_numbers(t, names)) for t in _tables(path)], how="diagonal"
-    )
-    if symbols is not None:
-        table = table.filter(pl.col("symbol").is_in(read_symbols(symbols)))
-    return table.drop_nulls("close").sort("symbol", "time")
+    """Bars by symbol and time: open, high, low, close, volume; value, market_cap, adj_close if present.
+
+    `time` is the bar's start on the market's clock, and midnight for a daily bar. Times that carry a zone go
+    on the clock of `timezone`; by default that is Seoul's for Korean stocks, and otherwise the one written.
+    Values are the file's: halts stay as zeros and splits are not adjusted.
+    """
+    chosen = None if symbols is None else symbol_list(symbols)
+    return price_reading(path, chosen, date_format, timezone, decimal).table
 
 
 def read_filings(
     path: str | Path, *, bodies: str | Path | None = None, date_format: str | None = None
 ) -> pl.DataFrame:
-    table = pl.concat(_tables(path))
-    body = pl.col("body") if "body" in table.columns else pl.lit(None, pl.String).alias("body")
-    return table.select("filing_id", "symbol", "time", "company", "title", "category", body).sort(
-        "time", "filing_id"
-    )
+    """Filings by time: filing_id, symbol, time (the receipt date), company, title, category and body.
+
+    `bodies` is a folder or ZIP of files named by receipt number; by default, `bodies/` beside the list.
+    Corrections stay in.
+    """
+    return filings_reading(path, bodies, date_format).table
 
 
 def read_fundamentals(
-    path: str | Path, *, date_format: str | None = None, reporting_lag: int = 90
+    path: str | Path,
+    *,
+    date_format: str | None = None,
+    reporting_lag: int = REPORTING_LAG,
+    decimal: str | None = None,
 ) -> pl.DataFrame:
-    names = ["eps", "bps", "per", "pbr", "roe", "market_cap", "dividend_yield"]
-    return pl.concat(
-        [t.select("symbol", "time", *_numbers(t, names)) for t in _tables(path)], how="diagonal"
-    ).sort("symbol", "time")
+    """Company figures by symbol and time, where `time` is when they became public.
+
+    Figures dated only by their fiscal period count as public `reporting_lag` days after it ends.
+    """
+    return fundamentals_reading(path, date_format, reporting_lag, decimal).table
 
 
 def read_texts(
@@ -88,10 +65,10 @@ def read_texts(
     time_column: str | None = None,
     date_format: str | None = None,
 ) -> pl.DataFrame:
-    table = pl.concat(_tables(path))
-    table = table if "text" in table.columns else table.rename({"title": "text"})
-    return table.select(name for name in ("text", "label", "time") if name in table.columns)
+    """`text`, with `label` and `time` where the file has them, in the file's order."""
+    return texts_reading(path, text_column, label_column, time_column, date_format).table
 
 
-def read_symbols(symbols: Sequence[str] | str | Path) -> list[str]:
-    return Path(symbols).read_text().split() if isinstance(symbols, str | Path) else list(symbols)
+def read_symbols(symbols: Symbols) -> list[str]:
+    """Symbols from a list or a file, spelled as the tables spell them: 005930 for 005930.KS."""
+    return symbol_list(symbols)

@@ -1,0 +1,220 @@
+"""`dartboard inspect`: how a file is read, and what is wrong in it."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import sys
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dartboard.errors import DartboardError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from dartboard.data.reading.table import Reading
+
+SETTINGS = {
+    "date_format": "such as %%d/%%m/%%Y, where dates are ambiguous",
+    "timezone": "the clock for times that carry a zone",
+    "decimal": "the decimal mark, where it is ambiguous",
+    "symbols": "codes separated by commas, or a file of them",
+    "market": "krx, crypto or other: whose rules to check prices by",
+    "bodies": "a folder or ZIP of filing bodies",
+    "reporting_lag": "days from a fiscal period's end until its figures are public",
+    "text_column": "the column of texts",
+    "label_column": "the column of labels",
+    "time_column": "the column of the texts' times",
+}
+SHOWN = 8
+Lines = Iterator[tuple[str, str]]
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="dartboard inspect",
+        description="Show how a file or folder is read, and what is wrong in it.",
+        epilog="A setting can also be written as for `dartboard run`: data.date_format=%d/%m/%Y.",
+    )
+    parser.add_argument("file", help="a table, a folder of tables, or a filing's body")
+    parser.add_argument("--csv", action="store_true", help="print the table as read")
+    kinds = ["prices", "filings", "fundamentals", "texts", "symbols", "body"]
+    parser.add_argument("--kind", choices=kinds, help="by default, judged by the columns")
+    for name, summary in SETTINGS.items():
+        parser.add_argument(
+            f"--{name.replace('_', '-')}", help=summary, type=int if name == "reporting_lag" else str
+        )
+    options = parser.parse_args([re.sub(r"^data\.(\w+)=", _flag, argument) for argument in argv])
+
+    from dartboard.data.reading.kinds import kind_of
+
+    kind = options.kind or ("texts" if options.text_column else kind_of(options.file))
+    if kind == "body":
+        from dartboard.data.markup import MAX_BODY, body_text
+        from dartboard.data.reading.files import existing, read_file
+
+        _write(body_text(read_file(existing(options.file), MAX_BODY), options.file))
+        return 0
+    reading = _read(kind, options)
+    if options.csv:
+        from dartboard.evaluation.export import csv_bytes
+
+        sys.stdout.flush()
+        sys.stdout.buffer.write(csv_bytes(_iso_times(reading.table)).removeprefix(b"\xef\xbb\xbf"))
+        return 0
+    lines = [("read as", kind), *_how_read(reading), *_contents(reading.table)]
+    problems = [
+        *(f"left out {count:,} {reason}" for reason, count in reading.dropped.items()),
+        *_problems(kind, reading.table, options.market),
+    ]
+    lines += [("" if i else "problems", problem) for i, problem in enumerate(problems or ["none found"])]
+    _write("\n".join(f"{label:<10}{text}" for label, text in lines))
+    return 0
+
+
+def _flag(match: re.Match[str]) -> str:
+    return f"--{match[1].replace('_', '-')}="
+
+
+def _write(text: str) -> None:
+    """A file's text never steers the terminal, nor fails on one that lacks its letters."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(
+        re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
+        .encode(encoding, "backslashreplace")
+        .decode(encoding)
+    )
+
+
+def _read(kind: str, options: Any) -> Reading:
+    import polars as pl
+
+    from dartboard.data.reading import filings, fundamentals, prices, symbol_lists, table, texts
+
+    file, dates = options.file, options.date_format
+    if kind == "prices":
+        symbols = options.symbols and symbol_lists.symbol_list(options.symbols)
+        return prices.price_reading(file, symbols, dates, options.timezone, options.decimal)
+    if kind == "filings":
+        return filings.filings_reading(file, options.bodies, dates)
+    if kind == "fundamentals":
+        lag = fundamentals.REPORTING_LAG if options.reporting_lag is None else options.reporting_lag
+        return fundamentals.fundamentals_reading(file, dates, lag, options.decimal)
+    if kind == "texts":
+        return texts.texts_reading(
+            file, options.text_column, options.label_column, options.time_column, dates
+        )
+    return table.Reading(pl.DataFrame({"symbol": symbol_lists.symbol_list(Path(file))}), [file])
+
+
+def _iso_times(table: pl.DataFrame) -> pl.DataFrame:
+    if "time" not in table.columns:
+        return table
+    times = table["time"]
+    daily = (times == times.dt.truncate("1d")).all()
+    return table.with_columns(times.dt.to_string("%Y-%m-%d" if daily else "%Y-%m-%dT%H:%M:%S%.f"))
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - SHOWN:,} more" if len(names) > SHOWN else ""
+    return ", ".join(names[:SHOWN]) + more
+
+
+def _when(time: datetime) -> str:
+    return str(time).removesuffix(" 00:00:00")
+
+
+def _how_read(reading: Reading) -> Lines:
+    yield "from", _some(list(dict.fromkeys(reading.places)))
+    for i, (field, sources) in enumerate(reading.mapped.items()):
+        yield "" if i else "columns", f"{field:<15}<- {_some(list(sources))}"
+    if reading.ignored:
+        yield "ignored", _some(list(reading.ignored))
+
+
+def _contents(table: pl.DataFrame) -> Lines:
+    from dartboard.data.resample import bar_length
+
+    yield "rows", f"{table.height:,}"
+    if "symbol" in table.columns:
+        symbols = table["symbol"].drop_nulls().unique().sort().to_list()
+        yield "symbols", f"{len(symbols):,}: {_some(symbols)}"
+    if "time" in table.columns:
+        yield "span", " to ".join(map(_when, (table["time"].min(), table["time"].max())))  # type: ignore[arg-type]
+    if "close" in table.columns and (length := bar_length(table)):
+        yield "interval", _length(length)
+    for name in {"label", "category"} & set(table.columns):
+        counts = table[name].fill_null("none").value_counts().sort("count", name, descending=[True, False])
+        yield name, _some([f"{value} {count:,}" for value, count in counts.iter_rows()])
+    if "body" in table.columns:
+        yield "bodies", f"{table['body'].count():,}"
+
+
+def _length(length: timedelta) -> str:
+    seconds = length.total_seconds()
+    units = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60}
+    return next(
+        (f"{seconds // size:.0f}{unit}" for unit, size in units.items() if not seconds % size),
+        f"{seconds:g}s",
+    )
+
+
+def _problems(kind: str, table: pl.DataFrame, market: str | None) -> Iterator[str]:
+    for name in table.columns:
+        if (blank := table[name].null_count()) and name not in ("body", "category"):
+            yield f"no {name} in {'any row' if blank == table.height else f'{blank:,} rows'}"
+    if kind == "prices":
+        yield from _price_problems(table, market)
+    if kind == "texts" and (repeated := table.height - table["text"].n_unique()):
+        yield f"{repeated:,} repeated texts"
+    if kind == "filings" and (corrections := table["title"].str.contains(r"^\[[^\]]*(정정|추가)").sum()):
+        yield f"{corrections:,} corrections, which are not new events"
+
+
+def _price_problems(prices: pl.DataFrame, market_name: str | None) -> Iterator[str]:
+    import polars as pl
+
+    from dartboard.market.faults import clean_prices
+    from dartboard.market.rules import MARKETS, infer_market
+
+    if market_name not in (None, *MARKETS):
+        raise DartboardError(f"data.market={market_name} is not known. Choose from {', '.join(MARKETS)}.")
+    market = MARKETS[market_name] if market_name else infer_market(prices["symbol"].unique())
+    bars = clean_prices(prices, market)
+    same = pl.col("symbol") == pl.col("symbol").shift()
+    outside = (pl.max_horizontal("open", "close", "low") > 1.01 * pl.col("high")) | (
+        pl.min_horizontal("open", "close") < 0.99 * pl.col("low")
+    )
+    checks = {
+        "gaps in time": same & _after_gap(prices, market.name == "crypto"),
+        "bars halted or without a price": ~pl.col("traded"),
+        f"jumps that the {market.name} market's rules forbid, which no sample crosses": pl.col("fault"),
+        "jumps past the limit just before delisting": same
+        & (pl.col("segment").diff() > 0)
+        & ~pl.col("fault"),
+        "splits or dividends adjusted for": same & (pl.col("factor") != pl.col("factor").shift()),
+        "bars that open or close outside their high and low": pl.col("traded") & outside,
+    }
+    for problem, condition in checks.items():
+        rows = bars.select(condition.arg_true()).to_series()
+        if len(rows):
+            yield f"{problem}: {len(rows):,}, first {bars['symbol'][rows[0]]} at {_when(bars['time'][rows[0]])}"
+
+
+def _after_gap(prices: pl.DataFrame, always_open: bool) -> pl.Expr:
+    """Nights, weekends and holidays are no gaps, but a day on which other symbols traded is."""
+    import polars as pl
+
+    from dartboard.data.resample import bar_length
+
+    length, time = bar_length(prices) or timedelta(days=1), pl.col("time")
+    late = time.diff() > length * 1.5
+    if always_open:
+        return late
+    days = prices["time"].dt.date().unique().sort()
+    skipped = pl.lit(days).search_sorted(time.dt.date()).cast(pl.Int64).diff() > 1
+    same_day = time.dt.date() == time.dt.date().shift()
+    return late & (same_day | skipped | (time.diff() > timedelta(days=11)))

@@ -1,0 +1,1 @@
+"""The one table reader: files become sheets of cells, and known columns become typed tables."""

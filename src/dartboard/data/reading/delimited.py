@@ -1,0 +1,114 @@
+"""CSV and its relatives."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import polars as pl
+
+from dartboard.data.reading.files import MB
+from dartboard.data.reading.header import HEAD_ROWS, Header, find_header
+from dartboard.data.reading.sheet import Rows, Sheet, frame_of, numbered
+from dartboard.errors import DartboardError
+
+SEPARATORS = ",\t;|"
+MAX_COLUMNS = 20_000
+csv.field_size_limit(max(csv.field_size_limit(), 64 * MB))  # A filing's body may be one cell.
+
+
+def delimited_sheet(text: str, place: str, known: frozenset[str]) -> Sheet:
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    head = text[:MB].split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    headers = {
+        sep: find_header(_head_rows(head, sep), known)
+        for sep in SEPARATORS
+        if sep == "," or any(sep in line for line in head)
+    }
+    separator = max(headers, key=lambda sep: (headers[sep].score, len(headers[sep].names)))
+    header = headers[separator]
+    check_width(len(header.names), place)
+    cells = _regular(text, separator, header) if f'{separator} "' not in "".join(head) else None
+    if cells is None:
+        cells = _irregular(text, separator, header, place)
+
+    spare = str(len(header.names))
+    sheet = Sheet(place, header.names, cells, tickers=header.tickers, separator=separator)
+    if cells[spare].count():
+        spilled = cells[spare].str.strip_chars().str.len_bytes().gt(0) & cells["0"].str.contains(
+            r"\d|^.{0,40}$"
+        )
+        if spilled.any():
+            raise DartboardError(
+                f"{sheet.at(spilled.arg_true()[0])}: has more cells than the header's {spare}. "
+                f"Put values that hold {separator!r} in quotes, or name every column."
+            )
+    return Sheet(place, header.names, cells.drop(spare), tickers=header.tickers, separator=separator)
+
+
+def check_width(width: int, place: str) -> None:
+    if width > MAX_COLUMNS:
+        raise DartboardError(f"{place}: has more than the limit of {MAX_COLUMNS:,} columns. Split it.")
+
+
+def _head_rows(lines: list[str], separator: str) -> Rows:
+    """One row a line, so that a stray quote in a title cannot swallow the header."""
+    return [next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines]
+
+
+def _regular(text: str, separator: str, header: Header) -> pl.DataFrame | None:
+    """The fast way, with a spare column to catch long rows. None if the quoting is irregular."""
+    schema = {str(position): pl.String for position in range(len(header.names) + 1)}
+    try:
+        cells = pl.read_csv(
+            text.encode(errors="replace"),
+            has_header=False,
+            separator=separator,
+            skip_lines=header.start,
+            schema=schema,
+            truncate_ragged_lines=True,
+            missing_columns="insert",
+            extra_columns="ignore",
+            raise_if_empty=False,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    cells = numbered(cells, header.start + 1)
+    if '"' in text and text.count("\n") > header.start + cells.height:
+        breaks = pl.sum_horizontal(pl.exclude("line").str.count_matches("\n", literal=True))
+        cells = cells.with_columns(pl.col("line") + breaks.cum_sum().shift(fill_value=0))
+    return cells
+
+
+def _irregular(text: str, separator: str, header: Header, place: str) -> pl.DataFrame:
+    """Files with a space before an opening quote, or with quotes that are part of the text."""
+    body = re.sub(rf'(?<=[^{re.escape(separator)}\n"])" +(?={re.escape(separator)}|\n)', '"', text)
+    try:
+        records = list(_records(body, separator, header.start, csv.QUOTE_MINIMAL, place))
+    except DartboardError:
+        if separator != "\t":
+            raise
+        records = list(
+            _records(text, separator, header.start, csv.QUOTE_NONE, place)
+        )  # Plain TSV quotes nothing.
+    cells = frame_of([row for _, row in records], len(header.names) + 1)
+    return cells.with_columns(line=pl.Series([line for line, _ in records], dtype=pl.UInt32))
+
+
+def _records(
+    text: str, separator: str, skip: int, quoting: int, place: str
+) -> Iterator[tuple[int, list[str]]]:
+    lines = islice(io.StringIO(text), skip, None)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting)  # type: ignore[arg-type]
+    line = skip + 1
+    try:
+        for row in reader:
+            yield line, row
+            line = skip + reader.line_num + 1
+    except csv.Error as error:
+        raise DartboardError(
+            f"{place}, line {line}: a quoted cell does not end where it should ({error}). "
+            'Write a quote inside a quoted cell as "".'
+        ) from None

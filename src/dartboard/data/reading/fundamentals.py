@@ -1,0 +1,120 @@
+"""Company figures, each dated by when it became public."""
+
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+import polars as pl
+
+from dartboard.data.reading import columns
+from dartboard.data.reading.numbers import read_numbers
+from dartboard.data.reading.sheet import Sheet
+from dartboard.data.reading.symbols import read_symbol_column, symbol_in, tidy_symbol
+from dartboard.data.reading.table import (
+    Fields,
+    Reading,
+    choose,
+    data_rows,
+    dated_rows,
+    has,
+    refuse_undated,
+    sheets_with,
+    with_index,
+)
+from dartboard.data.reading.times import SEOUL, TIME, on_clock, period_ends, read_times
+from dartboard.errors import DartboardError
+
+FIGURES = ["eps", "bps", "per", "pbr", "roe", "roa", "market_cap", "dividend_yield", "dps"]
+REPORTING_LAG = 90
+"""The days that a listed company has to file its annual report."""
+_ZERO_MEANS_NONE = ["eps", "bps", "per", "pbr", "market_cap"]
+
+
+def fundamentals_reading(
+    path: str | Path,
+    date_format: str | None = None,
+    reporting_lag: int = REPORTING_LAG,
+    decimal: str | None = None,
+) -> Reading:
+    if (
+        isinstance(reporting_lag, bool)
+        or not isinstance(reporting_lag, int)
+        or not 0 <= reporting_lag <= 3650
+    ):
+        raise DartboardError(f"data.reporting_lag={reporting_lag} must be a whole number of days, 0 to 3650.")
+    reading = Reading()
+    needs = "company figure. Call its columns EPS, BPS, PER, PBR, ROE and so on."
+    sheets = sheets_with(
+        path, columns.FUNDAMENTALS, lambda names: has(names, columns.FUNDAMENTALS, *FIGURES), needs
+    )
+    table = reading.join((_figures(sheet, reading, date_format, decimal) for sheet in sheets), path)
+
+    # Dates that all end a quarter are fiscal periods, whatever their column is called.
+    unsure = table.filter("unsure")["time"]
+    if len(unsure) and ((unsure.dt.month_end() == unsure) & (unsure.dt.month() % 3 == 0)).all():
+        table = table.with_columns(
+            period=pl.when("unsure").then("time").otherwise("period"),
+            time=pl.when(~pl.col("unsure")).then("time"),
+        )
+    if table["time"].has_nulls():
+        reading.note("time", f"the fiscal period's end plus {reporting_lag} days")
+    table = table.with_columns(pl.col("time").fill_null(pl.col("period") + timedelta(days=reporting_lag)))
+    older = table.select(pl.col("period") < pl.col("period").max().over("symbol", "time")).to_series()
+    table = reading.drop(table, older.fill_null(False), "earlier periods published on the same day")
+
+    table = table.drop("period", "unsure").sort("symbol", "time", maintain_order=True)
+    table = reading.collapse(table, ["symbol", "time"])
+    reading.table = table.select("symbol", "time", *(name for name in FIGURES if name in table.columns))
+    return reading
+
+
+def _figures(sheet: Sheet, reading: Reading, date_format: str | None, decimal: str | None) -> pl.DataFrame:
+    fields = choose(sheet, columns.FUNDAMENTALS)
+    priced = fields.pop("close", None) is not None
+    # A date beside a fiscal period, or in a table with prices, is the day the figures were known.
+    unsure = not priced and not {"published", "period"} & fields.keys()
+    if "published" in fields:
+        fields["time"] = fields.pop("published")
+    elif "time" in fields and "period" in fields:
+        sheet_times = read_times(sheet.column(fields["time"]), date_format)["time"]
+        unsure = bool((sheet_times <= period_ends(sheet.column(fields["period"]), date_format)).any())
+    if "period" in fields:
+        sheet, time, period = _periods(sheet, fields, reading, date_format)
+    else:
+        fields = with_index(sheet, fields)
+        sheet, times = dated_rows(sheet, fields, FIGURES, reading, date_format)
+        time, period = on_clock(times, SEOUL), times["time"].clear(times.height)
+        unsure &= "time" not in fields or sheet.header[fields["time"]] != "time"
+
+    if "symbol" in fields:
+        symbols = read_symbol_column(sheet.column(fields["symbol"]))
+        sheet.column(fields["symbol"]).refuse(symbols.is_null(), "should name the stock. Fill it in.")
+    else:
+        reading.note("symbol", "the file's name")
+        symbol = tidy_symbol(sheet.tickers[-1]) if sheet.tickers else symbol_in(sheet.names)
+        symbols = pl.repeat(symbol, sheet.cells.height, dtype=pl.String, eager=True)
+    numbers = read_numbers({name: sheet.column(fields[name]) for name in FIGURES if name in fields}, decimal)
+    for name, values in numbers.items():
+        unknown = values.is_infinite() | ((values == 0) & (name in _ZERO_MEANS_NONE))
+        numbers[name] = values.set(unknown.fill_null(False), None)
+    part = reading.part(sheet, fields, {"symbol": symbols, "time": time, "period": period, **numbers})
+    return part.with_columns(unsure=pl.col("time").is_not_null() & unsure)
+
+
+def _periods(
+    sheet: Sheet, fields: Fields, reading: Reading, date_format: str | None
+) -> tuple[Sheet, pl.Series, pl.Series]:
+    """The rows of data, when each was published (null if the file does not say), and its period's end."""
+    sheet = replace(sheet, cells=sheet.cells.filter(data_rows(sheet, fields, FIGURES, reading)))
+    column = sheet.column(fields["period"])
+    period = period_ends(column, date_format)
+    time = period.clear(len(period)).cast(TIME)
+    if "time" in fields:
+        published = sheet.column(fields["time"])
+        time = on_clock(read_times(published, date_format), SEOUL)
+        refuse_undated(
+            published, time.zip_with(published.text().str.contains(r"\d").fill_null(False), period)
+        )
+    else:
+        column.refuse(period.is_null(), "is no fiscal period. Write it like 2023-12-31, 2023/12 or 2023Q4.")
+    return sheet, time, period

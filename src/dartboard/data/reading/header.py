@@ -1,0 +1,127 @@
+"""Finding the header among the first rows: below titles, over several rows, or not there at all."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from dartboard.data.reading import columns
+from dartboard.data.reading.sheet import Rows
+from dartboard.data.reading.times import looks_like_time
+
+HEAD_ROWS = 60
+OHLCV = ["open", "high", "low", "close", "volume"]
+_SYMBOL_LABELS = frozenset(columns.SYMBOLS["symbol"])
+_FIELDS = r"(?i:(adj[ ._]?close|adjusted|open|high|low|close|volume))"
+# Two header rows joined into one, by pandas, by hand or by quantmod.
+_JOINED = re.compile(
+    rf"\('([^']*)', '([^']*)'\)|{_FIELDS}[_ ]([A-Z\d^][A-Z\d.=-]+)|([A-Z\d^][A-Z\d.=-]+)[._ ]{_FIELDS}"
+)
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    start: int
+    """How many rows come before the data."""
+    score: int = 0
+    """How many of the names are known."""
+    tickers: list[str] = field(default_factory=list)
+
+
+def find_header(rows: Rows, known: frozenset[str]) -> Header:
+    """The row with most known names; failing that, bars with no header; failing that, the first full row."""
+    rows = [[cell.strip() for cell in row] for row in rows[:HEAD_ROWS]]
+    if not any(map(any, rows)):
+        return Header([], len(rows))
+    scores = [len({cell for cell in _unjoined(row)[0] if _is_known(cell, known)}) for row in rows]
+    at = scores.index(max(scores))
+    if scores[at] < 2 and (guess := _headerless(rows)):
+        return guess
+    if not scores[at]:
+        filled = [sum(map(bool, row)) for row in rows]
+        at = filled.index(max(filled))
+        return Header(rows[at], at + 1)
+
+    names, tickers = _unjoined(rows[at])
+    start = at + 1
+    if columns.candidates(names, columns.PRICES["close"]):
+        tickers = tickers or _tickers(rows, at)
+        while start < len(rows) and _continues_header(rows[start], tickers):
+            start += 1
+    for row in rows[max(at - 1, 0) : start]:  # A merged cell leaves its name in the row above or below.
+        for i, cell in enumerate(row[: len(names)]):
+            if not names[i] and columns.key(cell) in known - _SYMBOL_LABELS:
+                names[i] = cell
+    return Header(names, start, scores[at], tickers or _titled(rows[:at], len(names)))
+
+
+def _is_known(cell: str, known: frozenset[str]) -> bool:
+    return 0 < len(cell) < 80 and not known.isdisjoint(columns.keys(cell))
+
+
+def _unjoined(row: list[str]) -> tuple[list[str], list[str]]:
+    """Names and tickers from ("Close", "AAPL"), Close_AAPL or AAPL.Close."""
+    names, tickers = list(row), [""] * len(row)
+    for i, cell in enumerate(row):
+        if len(cell) < 80 and (match := _JOINED.fullmatch(cell)):
+            parts = [part for part in match.groups() if part is not None]
+            names[i], tickers[i] = parts if columns.key(parts[0]) in columns.KNOWN else parts[::-1]
+    closes = columns.candidates(names, ["close"])
+    return (names, tickers) if closes and all(tickers[i] for i in closes) else (list(row), [])
+
+
+def _tickers(rows: Rows, at: int) -> list[str]:
+    """The row of tickers that yfinance writes above or below the field names."""
+    closes = columns.candidates(rows[at], columns.PRICES["close"])
+    for row in rows[at + 1 : at + 2] + rows[max(at - 1, 0) : at]:
+        if not row or looks_like_time(row[0]):
+            continue
+        labelled = columns.key(row[0]) in _SYMBOL_LABELS and not columns.candidates(rows[at], _SYMBOL_LABELS)
+        cells = ["", *row[1:], *[""] * (len(rows[at]) - len(row))]
+        tickers = list(accumulate(cells, lambda left, cell: cell or left))
+        found = {tickers[i] for i in closes} - {""}
+        if len(found) == len(closes) and (labelled or (len(closes) > 1 and not any(map(_number, found)))):
+            return tickers
+    return []
+
+
+def _continues_header(row: list[str], tickers: list[str]) -> bool:
+    """Rows of tickers, units or index names, which stand between the names and the data."""
+    return not any(re.search(r"\d", cell) for cell in row if cell not in tickers)
+
+
+def _titled(titles: Rows, width: int) -> list[str]:
+    """The stock that a title such as 삼성전자(005930) names."""
+    text = " ".join(cell for row in titles for cell in row)
+    codes = set(re.findall(r"(?:[(\[]|(?:코드|[Cc]ode|Symbol|Ticker)[\s:]{0,4})A?(\d{4}[0-9A-Z]{2})\b", text))
+    return [*codes] * width if len(codes) == 1 else []
+
+
+def _number(cell: str) -> float | None:
+    cell = cell.replace(",", "").lstrip("+-▲▼")
+    return float(cell) if re.fullmatch(r"(0|[1-9][0-9]*)(\.[0-9]*)?([eE][+-]?[0-9]+)?", cell) else None
+
+
+def _headerless(rows: Rows) -> Header | None:
+    """Names for bars in the usual order, if every high and low bears that order out."""
+    start = next(
+        (i for i, row in enumerate(rows) if len(row) > 1 and any(map(looks_like_time, row[:2]))), None
+    )
+    if start is None:
+        return None
+    first = rows[start]
+    names = ["date"] if looks_like_time(first[0]) else ["symbol", "date"]
+    rest = first[len(names) :]
+    while rest and not rest[-1]:
+        rest = rest[:-1]
+    if rest and ":" in rest[0]:
+        names, rest = [*names, "time"], rest[1:]
+    bars = [[_number(cell) for cell in row[len(names) : len(names) + 4]] for row in rows[start:]]
+    prices = [[price for price in bar if price] for bar in bars]
+    ordered = [bar[1] >= max(bar) * 0.99 and bar[2] <= min(bar) * 1.01 for bar in prices if len(bar) == 4]
+    spans = [bar[1] == max(bar) and bar[2] == min(bar) for bar in prices if len(bar) == 4]
+    if not ordered or not all(ordered) or sum(spans) < 0.9 * len(spans):
+        return None
+    if len(rest) == 11 and looks_like_time(rest[5]):  # Binance's klines
+        return Header([*names, *OHLCV, "close time", "value", "", "", "", ""], start, 1)
+    return Header([*names, *OHLCV[: len(rest)]], start, 1) if len(rest) in (4, 5) else None

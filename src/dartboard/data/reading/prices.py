@@ -1,0 +1,173 @@
+"""Price tables."""
+
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import time, timedelta
+from pathlib import Path
+
+import polars as pl
+
+from dartboard.data.reading import columns
+from dartboard.data.reading.header import OHLCV
+from dartboard.data.reading.numbers import read_numbers
+from dartboard.data.reading.sheet import Sheet
+from dartboard.data.reading.symbols import is_korean, read_symbol_column, symbol_in, tidy_symbol
+from dartboard.data.reading.table import (
+    Fields,
+    Reading,
+    by_symbol_and_time,
+    choose,
+    dated_rows,
+    has,
+    sheets_with,
+    with_index,
+)
+from dartboard.data.reading.times import SEOUL, check_zone, looks_like_time, on_clock, read_clock, read_times
+from dartboard.errors import DartboardError
+
+NUMBERS = [*OHLCV, "value", "market_cap", "adj_close"]
+DAY = 86_400_000_000
+
+
+def price_reading(
+    path: str | Path,
+    symbols: list[str] | None = None,
+    date_format: str | None = None,
+    timezone: str | None = None,
+    decimal: str | None = None,
+) -> Reading:
+    check_zone(timezone)
+    reading = Reading()
+    needs = "closing price. Add a header that calls it Close or 종가, or move the file if it holds no prices."
+    sheets = (
+        one for sheet in sheets_with(path, columns.PRICES, _is_priced, needs) for one in _by_ticker(sheet)
+    )
+    parts = [_bars(sheet, reading, symbols, date_format, timezone, decimal) for sheet in sheets]
+    if symbols is not None:
+        _check_found(parts, symbols, path)
+    table = reading.join(parts, path)
+    table = reading.collapse(by_symbol_and_time(table), ["symbol", "time"])
+    absent = [pl.lit(None, pl.Float64).alias(name) for name in OHLCV if name not in table.columns]
+    table = table.with_columns(absent)
+    reading.table = table.select("symbol", "time", *(name for name in NUMBERS if name in table.columns))
+    return reading
+
+
+def _check_found(parts: list[pl.DataFrame], symbols: list[str], path: str | Path) -> None:
+    found = {symbol for part in parts for symbol in part["symbol"].unique()}
+    if missing := [symbol for symbol in symbols if symbol not in found]:
+        message = f"{path}: has no prices for {len(missing)} of data.symbols: {', '.join(missing[:8])}."
+        if not found:
+            raise DartboardError(f"{message} `dartboard inspect` lists the symbols that it has.")
+        logging.getLogger(__name__).warning(message)
+
+
+def _is_priced(header: list[str]) -> bool:
+    """An adjusted close can stand in for the close, but not beside an open on another scale."""
+    adjusted_only = has(header, columns.PRICES, "adj_close") and not has(
+        header, columns.PRICES, "open", "high"
+    )
+    return adjusted_only or has(header, columns.PRICES, "close")
+
+
+def _by_ticker(sheet: Sheet) -> Iterator[Sheet]:
+    """A sheet with several tickers side by side, as one sheet for each."""
+    tickers = [*sheet.tickers, *[""] * len(sheet.header)][: len(sheet.header)]
+    for ticker in dict.fromkeys(filter(None, tickers)) or [""]:
+        kept = [i for i, owner in enumerate(tickers) if owner in ("", ticker)]
+        cells = sheet.cells[["line", *map(str, kept)]]
+        cells.columns = ["line", *map(str, range(len(kept)))]
+        yield replace(sheet, header=[sheet.header[i] for i in kept], cells=cells, tickers=[ticker])
+
+
+def _fields(sheet: Sheet) -> Fields:
+    fields = choose(sheet, columns.PRICES)
+    if "close" not in fields:
+        if "adj_close" not in fields:
+            raise DartboardError(f"{sheet.place}: {sheet.tickers[0]} has no close column. Add it.")
+        fields["close"] = fields.pop("adj_close")
+    if "volume" not in fields:  # Volume BTC, beside Volume USDT
+        coins = [i for i, name in enumerate(sheet.header) if re.fullmatch(r"(?i:volume)[ _][A-Z0-9]+", name)]
+        fields |= {"volume": i for i in coins[::-1] if i not in fields.values()}
+    if (position := fields.pop("name", None)) is not None and "symbol" not in fields:
+        names = sheet.column(position).text().drop_nulls()
+        if names.n_unique() > 1 or names.str.contains("^(?:KRW|BTC|USDT)-").all():
+            fields["symbol"] = position
+    return with_index(sheet, fields)
+
+
+def _bars(
+    sheet: Sheet,
+    reading: Reading,
+    wanted: list[str] | None,
+    date_format: str | None,
+    timezone: str | None,
+    decimal: str | None,
+) -> pl.DataFrame:
+    fields = _fields(sheet)
+    sheet, times = dated_rows(sheet, fields, NUMBERS, reading, date_format)
+    symbols = _symbols(sheet, fields, reading)
+    if wanted is not None:
+        keep = symbols.is_in(wanted).fill_null(True)
+        sheet, times, symbols = (
+            replace(sheet, cells=sheet.cells.filter(keep)),
+            times.filter(keep),
+            symbols.filter(keep),
+        )
+
+    numbers = read_numbers({name: sheet.column(fields[name]) for name in NUMBERS if name in fields}, decimal)
+    for name, values in numbers.items():
+        sheet.column(fields[name]).refuse(values.is_infinite(), "is not a finite number. Correct the cell.")
+        if name != "adj_close":  # A broker's sign gives the direction of the move.
+            numbers[name] = values.abs()
+    if "symbol" in fields:
+        nameless = symbols.is_null() & numbers["close"].is_not_null()
+        sheet.column(fields["symbol"]).refuse(nameless, "should name the symbol. Fill it in.")
+
+    times = _with_clock(sheet, fields, times, symbols, date_format)
+    zoned = "utc" in times.columns and times["utc"].count() > 0
+    if zoned and timezone is None and (is_korean(symbols) or (times["utc"].dt.time() == time(15)).all()):
+        timezone = SEOUL  # 15:00 UTC is where Seoul's days begin.
+    bars = reading.part(sheet, fields, {"symbol": symbols, "time": on_clock(times, timezone), **numbers})
+    return _days_at_midnight(reading.drop(bars, bars["close"].is_null(), "rows with no close"))
+
+
+def _symbols(sheet: Sheet, fields: Fields, reading: Reading) -> pl.Series:
+    if "symbol" in fields:
+        return read_symbol_column(sheet.column(fields["symbol"]))
+    reading.note("symbol", "the header" if sheet.tickers[0] else "the file's name")
+    symbol = tidy_symbol(sheet.tickers[0]) or symbol_in(sheet.names)
+    return pl.repeat(symbol, sheet.cells.height, dtype=pl.String, eager=True)
+
+
+def _with_clock(
+    sheet: Sheet, fields: Fields, times: pl.DataFrame, symbols: pl.Series, date_format: str | None
+) -> pl.DataFrame:
+    """Add a separate time of day. A second full timestamp counts only if the dates alone repeat."""
+    if "clock" not in fields:
+        return times
+    column = sheet.column(fields["clock"])
+    first = next(iter(column.text().drop_nulls().head(1)), "")
+    dates_only = (times["time"].to_physical() % DAY == 0).all()
+    if dates_only and (not looks_like_time(first) or first.startswith("1899")):
+        return times.select(pl.all() + read_clock(column))
+    if dates_only and times.with_columns(symbol=symbols).is_duplicated().any():
+        stamps = read_times(column, date_format)
+        if not stamps["time"].has_nulls():
+            return stamps
+    del fields["clock"]
+    return times
+
+
+def _days_at_midnight(bars: pl.DataFrame) -> pl.DataFrame:
+    """Daily bars stamped 09:00 or 23:59:59 belong to their date."""
+    if (bars["time"].to_physical() % DAY == 0).all():
+        return bars
+    some = bars.select("symbol", "time").head(10_000)
+    for rows in (some, bars):  # The first rows settle it for most intraday files.
+        step = rows.group_by("symbol").agg(pl.col("time").unique().sort().diff().min())["time"].min()
+        if isinstance(step, timedelta) and step < timedelta(hours=20):
+            return bars
+    return bars if step is None else bars.with_columns(pl.col("time").dt.truncate("1d"))
