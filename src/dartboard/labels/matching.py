@@ -34,7 +34,7 @@ class Matcher:
         # An ignored word is taken as typed: spaced, it could be two real words.
         spaced = {form: meanings[word] for word in words if word in signs for form in _spellings(word)}
         self._meanings = spaced | meanings
-        self._forms = sorted(self._meanings, key=len, reverse=True)
+        self._forms = pl.Series(sorted(self._meanings, key=len, reverse=True), dtype=pl.String).implode()
         links = sorted(grammar["link"], key=len, reverse=True)
         filler = re.compile("|".join([*map(re.escape, links), r"\d[\d,]*(?:\.\d+)?|[ %()'\":|\-]"]))
         self._linked = lru_cache(maxsize=100_000)(lambda gap: not filler.sub("", gap))

@@ -1,0 +1,122 @@
+from datetime import timedelta
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from market_tables import ABSENT, HALT, bars, day, filings, prices
+
+from dartboard.errors import DartboardError
+from dartboard.labels.outcome import Outcome, forward_return
+
+
+def first(closes, horizon, days=20, **columns):
+    """The label of day 0, in a market that has `days` days."""
+    clean = bars(prices(closes, **columns), prices([500] * days, "900000"))
+    return forward_return(clean, horizon).row(0)
+
+
+def test_the_return_runs_from_the_next_open_to_the_close_at_the_horizon():
+    row = first([1000, 1100, 1200, 990, 800], 3, open=[1000, 900, 1200, 990, 800])
+    assert row == (pytest.approx(0.1), day(3), None)
+
+
+@pytest.mark.parametrize("gone", [HALT, ABSENT])
+def test_a_stock_halted_or_delisted_on_the_way_is_labelled_by_its_last_trade(gone):
+    assert first([1000, 1000, 750, gone, gone, gone], 5) == (-0.25, day(5), None)
+
+
+def test_a_halt_does_not_stretch_the_horizon():
+    assert first([1000, 1000, ABSENT, ABSENT, 900, 700], 4) == (pytest.approx(-0.1), day(4), None)
+
+
+def test_the_entry_waits_for_a_halt_to_end():
+    assert first([1000, HALT, 800, 720], 3)[0] == pytest.approx(-0.1)
+    assert first([1000, HALT, HALT, HALT, 800], 3) == (None, None, "no_entry")
+
+
+def test_a_fault_is_crossed_by_no_label_but_spoils_none_that_avoid_it():
+    table = forward_return(bars(prices([5000, 5000, 5000, 100, 110, 121])), 2)
+    assert table["left_out"].to_list() == [None, "fault", None, None, "unfinished", "unfinished"]
+    assert table["forward_return"].to_list() == pytest.approx([0, None, 0.1, 0.1, None, None])
+
+
+def test_a_pre_delisting_crash_counts_and_is_known_once_the_stock_has_gone():
+    assert first([1000, 1000, HALT, 100, 90, 80, 70], 3) == (pytest.approx(-0.9), day(7), None)
+
+
+def test_a_file_with_no_opens_enters_at_the_next_close():
+    assert first([500, 600, 660], 2, open=[None] * 3)[0] == pytest.approx(0.1)
+    assert first([500, 600, 660], 1, open=[None] * 3)[2] == "no_entry"
+
+
+@given(st.lists(st.sampled_from([HALT, ABSENT, 900, 1000, 1100]), max_size=12), st.integers(1, 6))
+def test_returns_match_a_plain_loop(closes, horizon):
+    closes = [1000, *closes]
+    expected = []
+    for today in (number for number, close in enumerate(closes) if close != ABSENT):
+        trades = [close for close in closes[today + 1 : today + 1 + horizon] if close not in (HALT, ABSENT)]
+        expected.append(trades[-1] / trades[0] - 1 if trades and today + horizon < 13 else None)
+    clean = bars(prices([500] * 13, "000660"), prices(closes))
+    assert forward_return(clean, horizon)["forward_return"][13:].to_list() == pytest.approx(expected)
+
+
+@given(st.lists(st.sampled_from([HALT, 50, 900, 1000]), max_size=12), st.integers(1, 6), st.integers(1, 19))
+def test_a_label_is_already_there_when_the_data_stops_at_its_end(closes, horizon, cut):
+    tables = prices([1000, *closes]), prices([500] * 20, "900000")
+    whole = forward_return(bars(*tables), horizon).head(len(closes) + 1)
+    early = forward_return(bars(*(table.filter(pl.col("time") <= day(cut)) for table in tables)), horizon)
+    known = (whole["label_end"] <= day(cut)).arg_true()
+    assert early[known].equals(whole[known])
+
+
+def test_filings_are_labelled_down_stay_or_up_with_the_threshold_included():
+    moves = {"000001": 900, "000002": 901, "000003": 1100}
+    clean = bars(*(prices([1000, 1000, close], symbol) for symbol, close in moves.items()))
+    labels = Outcome(horizon=2)(filings(*({"symbol": symbol} for symbol in moves)), clean)
+    assert labels["label"].to_list() == ["Down", "Stay", "Up"]
+
+
+def test_a_weekend_filing_enters_on_monday():
+    clean = bars(prices([1000] * 5 + [800, 1000]))
+    labels = Outcome(horizon=2)(filings({"time": day(4) + timedelta(days=1)}), clean)
+    assert labels.select("forward_return", "label_end").row(0) == (0.25, day(6))
+
+
+def test_filings_with_no_label_say_why():
+    asked = filings(
+        {"symbol": None}, {"symbol": "123456"}, {"time": day(-1)}, {"time": day(2)}, {"time": day(50)}
+    )
+    labels = Outcome(horizon=2)(asked, bars(prices([1000] * 4)))
+    assert labels["left_out"].to_list() == ["no_prices"] * 3 + ["unfinished"] * 2
+    assert labels["label"].is_null().all()
+
+
+def test_an_excess_return_subtracts_the_index_between_the_same_prices():
+    clean, index = bars(prices([1000, 1000, 850, 850])), prices([210, 200, 180], "KOSPI")
+    labels = Outcome(horizon=2, excess=True)(filings({}, {"time": day(1)}), clean, index)
+    assert labels.select("label", "forward_return", "left_out").rows() == [
+        ("Stay", pytest.approx(-0.05), None),
+        (None, None, "no_index"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"horizon": 0}, "whole number"),
+        ({"horizon": 2.5}, "whole number"),
+        ({"threshold": 10}, "0.1 for 10%"),
+        ({"excess": True}, "data.index"),
+    ],
+)
+def test_bad_settings_are_named(settings, message):
+    with pytest.raises(DartboardError, match=message):
+        Outcome(**settings)(filings({}), bars(prices([1000] * 30)))
+
+
+@pytest.mark.parametrize(("step", "message"), [("1h", "data.interval=1d"), ("1w", "weekly")])
+def test_bars_that_could_straddle_a_filing_are_refused(step, message):
+    times = pl.datetime_range(day(0), day(200), step, eager=True).head(10)
+    with pytest.raises(DartboardError, match=message):
+        Outcome()(filings({}), bars(prices([1000] * 10).with_columns(time=times)))
