@@ -21,7 +21,10 @@ def test_one_word_fetches_all_closed_days(upbit, fetch, capsys):
         ("KRW-BTC", d, c - 1, c + 2, c - 3, c, 1.5, c * 1.5) for d, c in zip(days, closes, strict=True)
     ]
     assert read_prices(BTC).rows() == expected
-    assert "dartboard run dataset=direction data.prices=data/KRW-BTC.parquet" in capsys.readouterr().out
+    printed = capsys.readouterr()
+    assert "dartboard run dataset=direction data.prices=data/KRW-BTC.parquet" in printed.out
+    assert "KRW-BTC: 626 bars" in printed.err
+    assert "back to 2022-09-25" in printed.err
     assert list(Path("data").iterdir()) == [BTC]
 
 

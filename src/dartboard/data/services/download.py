@@ -177,7 +177,7 @@ class Download:
             self.held[name] = [Span(*map(datetime.fromisoformat, span)) for span in held]
 
 
-def progress(label: str, unit: str, steps: Iterable[Any] | None = None) -> tqdm:
-    """A bar on standard error, redrawn rarely where that is a log. Quick jobs show none."""
+def progress(label: str, unit: str, steps: Sequence[Any] | None = None) -> tqdm:
+    """A bar on standard error, redrawn rarely where that is a log."""
     interval = 0.2 if sys.stderr.isatty() else 10
-    return tqdm(steps, desc=label, unit=f" {unit}", mininterval=interval, miniters=0, delay=1)
+    return tqdm(steps, desc=label, unit=f" {unit}", mininterval=interval, miniters=0, disable=steps == [])

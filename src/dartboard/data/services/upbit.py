@@ -42,8 +42,9 @@ def fetch_upbit(
                 for gap in download.missing(market, asked.before(now)):
                     for complete, bars in _pages(client, market, MINUTES[interval], gap, now):
                         download.add([market], complete, bars)
-                        bar.set_postfix_str(f"back to {complete.start:%Y-%m-%d}", refresh=False)
-                        bar.update(bars.height)
+                        if bars.height:
+                            bar.set_postfix_str(f"back to {bars['time'][0]:%Y-%m-%d}", refresh=False)
+                            bar.update(bars.height)
         fetched = download.publish(markets, asked, pl.col("symbol").is_in(markets), prune=prune)
     if absent := sorted(set(markets) - set(fetched.table["symbol"].unique())):
         fetched.notices.append(f"Upbit has no bars in this period for {', '.join(absent)}.")
