@@ -27,7 +27,7 @@ def main(argv: list[str]) -> int:
 
 
 def complete(line: str) -> list[str]:
-    """Candidates for the last word, or for what follows its equals sign. With none, the shell offers files."""
+    """Candidates for the last word, or for what follows its equals sign. With none, bash offers files."""
     *before, word = line.split(" ")
     before = [earlier for earlier in before if earlier]
     if len(before) < 2:

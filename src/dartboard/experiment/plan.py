@@ -118,7 +118,7 @@ def _job(cell: Cell, samples: Samples, samples_file: Path, inputs: tuple[Input, 
         "libraries.json": json.dumps(library_versions(), indent=1).encode(),
     }
     paper = {f"paper_{metric}": value for metric, value in (config.pop("reference", None) or {}).items()}
-    params = names | {"experiment": cell.choices.get("experiment")} | dict(_flattened(config))
+    params = names | {"experiment": cell.choices.get("experiment")} | dict(flattened(config))
     memory = 6 * samples_file.stat().st_size + (
         4 << 30 if getattr(evaluation.model, "costly", False) else 1 << 29
     )
@@ -144,10 +144,10 @@ def _name(cell: Cell, names: dict[str, str], simulated: bool) -> str:
     return " ".join([*words, "(simulated)"] if simulated else words)
 
 
-def _flattened(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flattened(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in config.items():
         if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key}.")
+            yield from flattened(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
 

@@ -19,16 +19,18 @@ class TuningRun:
     def __init__(
         self,
         tracker: Tracker,
-        study: str,
+        study_id: str,
         name: str,
         params: dict[str, Any],
         outputs: Outputs,
         inputs: Sequence[Input],
     ) -> None:
         self.tracker, client = tracker, tracker.client
-        found = next(tracker._search(f"tags.study = '{study}'"), None)
+        found = next(tracker._search(f"tags.study_id = '{study_id}'"), None)
         if found is None:
-            self.run_id = tracker.log(name, params, outputs | Outputs(tags={"study": study}), inputs=inputs)
+            self.run_id = tracker.log(
+                name, params, outputs | Outputs(tags={"study_id": study_id}), inputs=inputs
+            )
         else:
             self.run_id = found.info.run_id
         client.update_run(self.run_id, "RUNNING")

@@ -1,0 +1,68 @@
+"""A sweep of cheap cells beside a plain Hydra multirun, and what resuming and scale cost.
+
+python benchmarks/sweep.py [--cells 100] [--large 1000]
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+DARTBOARD = [str(Path(sys.executable).with_name("dartboard"))]
+PEER = [sys.executable, str(Path(__file__).with_name("sweep_peer.py").absolute())]
+
+
+def grid(cells):
+    values = ",".join(f"{0.001 * 1.3 ** (n * 2000 / cells / 40):.5g}" for n in range(cells // 2))
+    return ["-m", "dataset=direction", "model=logreg_l1,logreg_l2", f"model.C={values}"]
+
+
+def seconds(command, folder, **environment):
+    environment |= {
+        "MLFLOW_TRACKING_URI": f"sqlite:///{folder}/mlflow.db",
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+    }
+    started = time.perf_counter()
+    done = subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return time.perf_counter() - started
+
+
+def peer_seconds(arguments, **environment):
+    with tempfile.TemporaryDirectory() as folder:
+        # Parallel workers would race to create the store, so it is made for them, off the clock.
+        seconds([sys.executable, "-c", "import mlflow; mlflow.set_experiment('peer')"], folder)
+        return seconds([*PEER, *arguments], folder, **environment)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cells", type=int, default=100)
+    parser.add_argument("--large", type=int, default=1000, help="0 skips the large sweep")
+    options = parser.parse_args()
+    cells, large = options.cells, options.large
+
+    with tempfile.TemporaryDirectory() as folder:
+        print(f"dartboard --help: {min(seconds([*DARTBOARD, '--help'], folder) for _ in range(3)):.3f} s")
+        ours = seconds([*DARTBOARD, "run", *grid(cells)], folder)
+        print(f"dartboard, {cells} cells: {ours:.1f} s, {ours / cells:.3f} s a cell", flush=True)
+        print(
+            f"the same command again: {seconds([*DARTBOARD, 'run', *grid(cells)], folder):.1f} s", flush=True
+        )
+    plain = peer_seconds(grid(cells))
+    print(f"plain Hydra and the fluent API: {plain:.1f} s, ratio {plain / ours:.1f}", flush=True)
+    launcher = ["hydra/launcher=joblib", f"hydra.launcher.n_jobs={os.cpu_count()}"]
+    tuned = peer_seconds([*grid(cells), *launcher], PEER_BATCH="1")
+    print(f"with the joblib launcher and log_batch: {tuned:.1f} s, ratio {tuned / ours:.1f}", flush=True)
+    if large:
+        with tempfile.TemporaryDirectory() as folder:
+            many = seconds([*DARTBOARD, "run", *grid(large)], folder)
+        print(f"dartboard, {large} cells: {many:.1f} s, {many / large:.3f} s a cell")
+
+
+if __name__ == "__main__":
+    main()
