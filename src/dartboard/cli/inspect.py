@@ -191,7 +191,7 @@ def _price_problems(prices: pl.DataFrame, market_name: str | None) -> Iterator[s
     checks = {
         "gaps in time": same & _after_gap(prices, market.name == "crypto"),
         "bars halted or without a price": ~pl.col("traded"),
-        f"jumps that the {market.name} market's rules forbid, which no sample crosses": pl.col("fault"),
+        f"jumps that {market.name} rules forbid": pl.col("fault"),
         "jumps past the limit just before delisting": same
         & (pl.col("segment").diff() > 0)
         & ~pl.col("fault"),
@@ -201,7 +201,8 @@ def _price_problems(prices: pl.DataFrame, market_name: str | None) -> Iterator[s
     for problem, condition in checks.items():
         rows = bars.select(condition.arg_true()).to_series()
         if len(rows):
-            yield f"{problem}: {len(rows):,}, first {bars['symbol'][rows[0]]} at {_when(bars['time'][rows[0]])}"
+            symbol, time = bars.select("symbol", "time").row(rows[0])
+            yield f"{problem}: {len(rows):,}, first {symbol} at {_when(time)}"
 
 
 def _after_gap(prices: pl.DataFrame, always_open: bool) -> pl.Expr:

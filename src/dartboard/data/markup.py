@@ -18,11 +18,11 @@ MARKUP_START = r"(?i)^<(\?xml|!doctype|document|html|body|table|div|p)[\s>]"
 
 _CELLS = {"td", "th", "te", "tu"}
 _HIDDEN = {"style", "script", "head", "summary", "formula-version", "img"}
-_BLOCKS = """address article blockquote body br caption center company-name correction cover cover-title dd div dl
-    document document-name dt footer form h1 h2 h3 h4 h5 h6 header hr html image img-caption li library ol p part
-    pgbrk pre section section-1 section-2 section-3 section-4 table-group title ul"""
-_INLINE = """a b big col colgroup comment em extraction filename font i input insertion label link meta nobr o:p s
-    small span strike strong sub sup tbody tfoot thead u wbr"""
+_BLOCKS = """address article blockquote body br caption center company-name correction cover cover-title
+    dd div dl document document-name dt footer form h1 h2 h3 h4 h5 h6 header hr html image img-caption li
+    library ol p part pgbrk pre section section-1 section-2 section-3 section-4 table-group title ul"""
+_INLINE = """a b big col colgroup comment em extraction filename font i input insertion label link meta
+    nobr o:p s small span strike strong sub sup tbody tfoot thead u wbr"""
 _BLOCK_TAGS = frozenset(_BLOCKS.split())
 _TAGS = {*_CELLS, *_HIDDEN, *_BLOCK_TAGS, *_INLINE.split(), "table", "tr"}
 _ATTRIBUTE = r"""\s++[a-z_][\w:.-]*+(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>]*+))?+"""

@@ -15,17 +15,18 @@ def _names(**fields: str) -> dict[str, list[str]]:
     return {field: names.split() for field, names in fields.items()}
 
 
-_SYMBOL = """symbol stockcode 종목코드 단축코드 isusrtcd srtncd ticker 티커 code isucd stkcd shcode mkscshrniscd
-    stckshrniscd tickersymbol symbols tickers pair instrument 심볼 코드 종목번호 거래소코드 주식코드 isin 표준코드"""
+_SYMBOL = """symbol stockcode 종목코드 단축코드 isusrtcd srtncd ticker 티커 code isucd stkcd shcode
+    mkscshrniscd stckshrniscd tickersymbol symbols tickers pair instrument 심볼 코드 종목번호 거래소코드
+    주식코드 isin 표준코드"""
 _NAME = "종목명 종목 name isunm isuabbrv itmsnm idxnm 지수명 stock asset coin 회사명 company market 마켓"
-_DATE = """candledatetimeutc candledatetimekst datetime opentime timeopen 일시 거래일시 일자시간 날짜시간 date 날짜
-    일자 거래일 거래일자 기준일 기준일자 영업일 영업일자 년월일 연월일 basdd basdt trddd stckbsopdate dt tradedate
-    tradingdate localdate dates time timestamp starttime cntrtm 체결시간 시간 시각 unix unixtimestamp
-    snappedat start day ts t"""
+_DATE = """candledatetimeutc candledatetimekst datetime opentime timeopen 일시 거래일시 일자시간 날짜시간
+    date 날짜 일자 거래일 거래일자 기준일 기준일자 영업일 영업일자 년월일 연월일 basdd basdt trddd
+    stckbsopdate dt tradedate tradingdate localdate dates time timestamp starttime cntrtm 체결시간 시간
+    시각 unix unixtimestamp snappedat start day ts t"""
 _CLOCK = "time 시간 시각 체결시간 체결시각 stckcntghour timestamp"
 _MARKET_CAP = "marketcap 시가총액 시가총액원 상장시가총액 시총 marcap mktcap mrkttotamt marketcapitalization"
-_CLOSE = """close 종가 closeprice closingprice closelast tradeprice tddclsprc clpr stckclpr clsprcidx curprc
-    현재가 현재가종가 stckprpr 종가지수 현재지수 체결가 last lastprice price 가격 c"""
+_CLOSE = """close 종가 closeprice closingprice closelast tradeprice tddclsprc clpr stckclpr clsprcidx
+    curprc 현재가 현재가종가 stckprpr 종가지수 현재지수 체결가 last lastprice price 가격 c"""
 
 PRICES = _names(
     symbol=_SYMBOL,
@@ -47,11 +48,11 @@ PRICES = _names(
 
 FUNDAMENTALS = _names(
     symbol=_SYMBOL,
-    published="""공시일 공시일자 접수일 접수일자 발표일 rceptdt published publishedat publicationdate filingdate
-        filed announced announcementdate availableat knownat""",
-    period="""periodend periodenddate periodending fiscalperiodend fiscaldateending fiscalperiod fiscaldate
-        fiscalyearend fiscalquarter 결산일 결산기준일 결산년월 결산연월 결산기 stacyymm period quarter 분기
-        fiscalyear bsnsyear 사업연도 회계연도 회계년도 year 연도 년도""",
+    published="""공시일 공시일자 접수일 접수일자 발표일 rceptdt published publishedat publicationdate
+        filingdate filed announced announcementdate availableat knownat""",
+    period="""periodend periodenddate periodending fiscalperiodend fiscaldateending fiscalperiod
+        fiscaldate fiscalyearend fiscalquarter 결산일 결산기준일 결산년월 결산연월 결산기 stacyymm period
+        quarter 분기 fiscalyear bsnsyear 사업연도 회계연도 회계년도 year 연도 년도""",
     time=_DATE + " asof asofdate",
     close=_CLOSE,
     eps="eps 주당순이익 earningspershare trailingeps",
@@ -76,7 +77,8 @@ FILINGS = _names(
 )
 
 TEXTS = _names(
-    text="text korsentence sentence 문장 텍스트 document headline 헤드라인 title 제목 body 본문 content 내용 news 뉴스",
+    text="""text korsentence sentence 문장 텍스트 document headline 헤드라인 title 제목 body 본문 content
+        내용 news 뉴스""",
     label="label labels sentiment 감성 감정 라벨 레이블 target class polarity category 분류",
     time=_DATE + " published publishedat pubdate createdat 작성일 작성일시 발행일",
 )

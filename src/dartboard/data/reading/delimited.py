@@ -34,18 +34,24 @@ def delimited_sheet(text: str, place: str, known: frozenset[str]) -> Sheet:
     if cells is None:
         cells = _irregular(text, separator, header, place)
 
-    spare = str(len(header.names))
-    sheet = Sheet(place, header.names, cells, tickers=header.tickers, separator=separator)
-    if cells[spare].count():
-        spilled = cells[spare].str.strip_chars().str.len_bytes().gt(0) & cells["0"].str.contains(
-            r"\d|^.{0,40}$"
+    width = len(header.names)
+    sheet = Sheet(place, header.names, cells.drop(str(width)), tickers=header.tickers, separator=separator)
+    if (spare := cells[str(width)]).count() and len(long := spare.str.contains(r"\S").arg_true()):
+        raise DartboardError(
+            f"{sheet.at(long[0])}: has more cells than the header's {width}. "
+            f"Put values that hold {separator!r} in quotes, or name every column."
         )
-        if spilled.any():
-            raise DartboardError(
-                f"{sheet.at(spilled.arg_true()[0])}: has more cells than the header's {spare}. "
-                f"Put values that hold {separator!r} in quotes, or name every column."
-            )
-    return Sheet(place, header.names, cells.drop(spare), tickers=header.tickers, separator=separator)
+    if not text.endswith("\n") and _is_cut_off(sheet, text[text.rfind("\n") + 1 :]):
+        raise DartboardError(f"{sheet.at(-1)}: stops in mid-row. Export the file again, or remove the line.")
+    return sheet
+
+
+def _is_cut_off(sheet: Sheet, last_line: str) -> bool:
+    """An unfinished download can end inside a number, which would then pass for a smaller one."""
+    if sheet.cells.height < 2 or not re.match(r'"?\d', last_line) or not last_line[-1].isdigit():
+        return False
+    before, last = sheet.cells[str(len(sheet.header) - 1)].tail(2)
+    return before is not None and last is None and sheet.separator in last_line
 
 
 def check_width(width: int, place: str) -> None:

@@ -18,6 +18,7 @@ MAX_FILE = 4096 * MB
 MAX_UNPACKED = 512 * MB
 """What one compressed table or workbook may unpack to."""
 MAX_MEMBERS = 1_000_000
+ENCODINGS = ["utf_8", "utf_16", "cp949"]
 DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
 
 
@@ -60,13 +61,11 @@ def check_size(size: int, limit: int, place: str) -> None:
 
 
 def decode(raw: bytes, place: str) -> str:
-    # A threshold above 1 accepts any text that decodes: tables of symbols look like noise to the library.
-    match = from_bytes(
-        raw, cp_isolation=["utf_8", "cp949", "utf_16"], preemptive_behaviour=False, threshold=100.0
-    ).best()
-    if match is None:
+    """The text in the first encoding that fits. How much it looks like a language says nothing of a table."""
+    matches = from_bytes(raw, cp_isolation=ENCODINGS, preemptive_behaviour=False, threshold=100.0)
+    if not matches:
         raise DartboardError(f"{place}: is not UTF-8, CP949 or UTF-16 text. Save it as UTF-8.")
-    return str(match)
+    return str(min(matches, key=lambda match: ENCODINGS.index(match.encoding)))
 
 
 @contextmanager

@@ -128,7 +128,7 @@ def _categories(sheet: Sheet, fields: Fields, values: dict[str, pl.Series], read
         pl.when(title.str.contains(f"^({words})")).then(pl.lit(letter))
         for letter, words in _CATEGORY_TITLES.items()
     )
-    # With no receipt number to go by, a decision or contract that fits no other category is the exchange's.
+    # With no receipt number to go by, any other decision or contract is the exchange's.
     unnumbered = ~pl.col("filing_id").str.contains(r"^\d{14}$") & title.str.contains(
         "결정|체결|공정공시|자율공시|조회공시"
     )

@@ -1,6 +1,7 @@
 """Sheets from any file or folder. The content decides the format, as a broker's .xls is often text."""
 
 import io
+import logging
 import re
 import zipfile
 from collections.abc import Iterator
@@ -131,6 +132,8 @@ def _check_workbook(archive: zipfile.ZipFile, place: str) -> None:
 
 def _worksheets(raw: bytes, place: str, known: frozenset[str]) -> Iterator[Sheet]:
     import fastexcel
+
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # It warns of every empty column.
 
     try:
         book = fastexcel.read_excel(raw)

@@ -48,9 +48,10 @@ def find_header(rows: Rows, known: frozenset[str]) -> Header:
         tickers = tickers or _tickers(rows, at)
         while start < len(rows) and _continues_header(rows[start], tickers):
             start += 1
-    for row in rows[max(at - 1, 0) : start]:  # A merged cell leaves its name in the row above or below.
+    for row in rows[max(at - 1, 0) : start]:  # The date's name may stand in the row above or below.
         for i, cell in enumerate(row[: len(names)]):
-            if not names[i] and columns.key(cell) in known - _SYMBOL_LABELS:
+            unnamed = not names[i] or (tickers and columns.key(names[i]) in ("price", "ticker", "attributes"))
+            if unnamed and columns.key(cell) in columns.PRICES["time"]:
                 names[i] = cell
     return Header(names, start, scores[at], tickers or _titled(rows[:at], len(names)))
 
@@ -73,14 +74,21 @@ def _unjoined(row: list[str]) -> tuple[list[str], list[str]]:
 def _tickers(rows: Rows, at: int) -> list[str]:
     """The row of tickers that yfinance writes above or below the field names."""
     closes = columns.candidates(rows[at], columns.PRICES["close"])
+    if columns.candidates(rows[at], _SYMBOL_LABELS):
+        return []
     for row in rows[at + 1 : at + 2] + rows[max(at - 1, 0) : at]:
-        if not row or looks_like_time(row[0]):
+        if any(map(looks_like_time, row)):
             continue
-        labelled = columns.key(row[0]) in _SYMBOL_LABELS and not columns.candidates(rows[at], _SYMBOL_LABELS)
-        cells = ["", *row[1:], *[""] * (len(rows[at]) - len(row))]
-        tickers = list(accumulate(cells, lambda left, cell: cell or left))
-        found = {tickers[i] for i in closes} - {""}
-        if len(found) == len(closes) and (labelled or (len(closes) > 1 and not any(map(_number, found)))):
+        labels = columns.candidates(row, _SYMBOL_LABELS)
+        cells = [*row, *[""] * (len(rows[at]) - len(row))]
+        tickers = list(accumulate(cells, lambda left, cell: cell or left))  # Merged cells are filled once.
+        index = labels or [0]
+
+        tickers = [
+            "" if i in index or ticker in [row[j] for j in labels] else ticker
+            for i, ticker in enumerate(tickers)
+        ]
+        if len({tickers[i] for i in closes} - {""}) == len(closes) and (labels or len(closes) > 1):
             return tickers
     return []
 

@@ -13,7 +13,7 @@ KINDS = ("prices", "filings", "fundamentals", "texts", "symbols", "body")
 
 
 def kind_of(path: str | Path) -> str:
-    """Judged by the first file's header. What fits no kind counts as prices, whose reader says what is missing."""
+    """Judged by the first file's header. What fits none goes to the price reader, which says why not."""
     path = existing(path)
     if path.is_file() and _is_body(path):
         return "body"

@@ -60,16 +60,17 @@ def _undressed(column: Column) -> pl.Series:
 
 
 def _decimal_mark(columns: list[Column], texts: Mapping[str, pl.Series]) -> str:
-    """The mark that the cells bear out. Where none do, 1,234 is a thousand, unless semicolons hint at Europe."""
+    """The mark that the cells bear out. 1,234 is a thousand, unless the sheet has European habits."""
     votes = {
-        mark: sum(text.str.contains(_DECIMAL.format(**marks)).sum() for text in texts.values())
+        mark: {name: text.str.contains(_DECIMAL.format(**marks)).sum() for name, text in texts.items()}
         for mark, marks in _MARKS.items()
     }
-    if not any(votes.values()) and columns[0].sheet.separator == ";":
-        for column in columns:
-            unsure = texts[column.values.name].str.contains("[.,]")
+    points, commas = sum(votes["."].values()), sum(votes[","].values())
+    if commas > points or (not points and columns[0].sheet.separator == ";"):
+        for column in (column for column in columns if not votes[","][column.values.name]):
+            unsure = texts[column.values.name].str.contains("," if commas else "[.,]")
             column.refuse(unsure, "could have a decimal or a thousands mark. Set data.decimal to '.' or ','.")
-    return "," if votes[","] > votes["."] else "."
+    return "," if commas > points else "."
 
 
 def _parse(column: Column, text: pl.Series, decimal: str) -> pl.Series:

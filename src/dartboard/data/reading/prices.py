@@ -88,13 +88,9 @@ def _fields(sheet: Sheet) -> Fields:
         if "adj_close" not in fields:
             raise DartboardError(f"{sheet.place}: {sheet.tickers[0]} has no close column. Add it.")
         fields["close"] = fields.pop("adj_close")
-    if "volume" not in fields:  # Volume BTC, beside Volume USDT
-        coins = [i for i, name in enumerate(sheet.header) if re.fullmatch(r"(?i:volume)[ _][A-Z0-9]+", name)]
-        fields |= {"volume": i for i in coins[::-1] if i not in fields.values()}
-    if (position := fields.pop("name", None)) is not None and "symbol" not in fields:
-        names = sheet.column(position).text().drop_nulls()
-        if names.n_unique() > 1 or names.str.contains("^(?:KRW|BTC|USDT)-").all():
-            fields["symbol"] = position
+    for position, name in enumerate(sheet.header):  # Volume BTC, beside Volume USDT
+        if re.fullmatch(r"(?i)volume[ _][a-z0-9]{2,5}", name) and position not in fields.values():
+            fields.setdefault("volume", position)
     return with_index(sheet, fields)
 
 
@@ -128,18 +124,29 @@ def _bars(
 
     times = _with_clock(sheet, fields, times, symbols, date_format)
     zoned = "utc" in times.columns and times["utc"].count() > 0
-    if zoned and timezone is None and (is_korean(symbols) or (times["utc"].dt.time() == time(15)).all()):
-        timezone = SEOUL  # 15:00 UTC is where Seoul's days begin.
+    if zoned and timezone is None:
+        timezone = SEOUL if is_korean(symbols) else _zone_of_days(times["utc"])
     bars = reading.part(sheet, fields, {"symbol": symbols, "time": on_clock(times, timezone), **numbers})
     return _days_at_midnight(reading.drop(bars, bars["close"].is_null(), "rows with no close"))
 
 
 def _symbols(sheet: Sheet, fields: Fields, reading: Reading) -> pl.Series:
+    """Codes; else names, where they tell rows apart or are Upbit's markets; else the sheet's one symbol."""
+    if (position := fields.pop("name", None)) is not None and "symbol" not in fields:
+        names = sheet.column(position).text().drop_nulls()
+        if "time" not in fields or names.n_unique() > 1 or names.str.contains("^(KRW|BTC|USDT)-").any():
+            fields["symbol"] = position
     if "symbol" in fields:
         return read_symbol_column(sheet.column(fields["symbol"]))
     reading.note("symbol", "the header" if sheet.tickers[0] else "the file's name")
     symbol = tidy_symbol(sheet.tickers[0]) or symbol_in(sheet.names)
     return pl.repeat(symbol, sheet.cells.height, dtype=pl.String, eager=True)
+
+
+def _zone_of_days(utc: pl.Series) -> str | None:
+    """Bars that all start at midnight in UTC or in Seoul are that clock's days, however they are written."""
+    starts = utc.dt.time().unique()
+    return {time(0): "UTC", time(15): SEOUL}.get(starts[0]) if len(starts) == 1 else None
 
 
 def _with_clock(

@@ -31,7 +31,7 @@ def _is_path(text: str) -> bool:
 def _typed(symbol: object) -> str:
     if not isinstance(symbol, str) and not (isinstance(symbol, int) and symbol >= 100_000):
         raise DartboardError(
-            f"data.symbols: {symbol!r} is not a code, or not the one that was typed: YAML reads 000660 as the "
+            f"data.symbols: {symbol!r} is not a code, or not the one typed: YAML reads 000660 as the "
             "number 432. Put each code in quotes."
         )
     return tidy_symbol(str(symbol))

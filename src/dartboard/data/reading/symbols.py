@@ -30,7 +30,7 @@ _FILLER = re.compile(
 
 def tidy_symbol(symbol: str) -> str:
     """005930 from 5930, A005930, 005930.KS, ="005930" or its ISIN. Other symbols are only put in capitals."""
-    symbol = unicodedata.normalize("NFKC", symbol).strip().strip("='\"").upper()
+    symbol = unicodedata.normalize("NFKC", symbol).strip().strip("='\"").rstrip(".").upper()
     if lost_zeros := re.fullmatch(r"([0-9]{1,6})(?:\.0+)?", re.sub(r"^(\d{1,3}),(\d{3})$", r"\1\2", symbol)):
         return lost_zeros[1].zfill(6)
     code = _DRESSED_CODE.fullmatch(symbol)

@@ -18,7 +18,7 @@ from dartboard.errors import DartboardError
 
 Fields = dict[str, int]
 """The position in the header of each field that was found."""
-_TOTAL = r"(?i)^\W*(grand\s*total|(sub)?\s*totals?|sum|average|mean|합\s*계|총\s*계|소\s*계|총\s*합계?|평\s*균|계)\W*$"
+_TOTAL = r"(?i)^\W*((grand|sub)? ?totals?|sum|average|mean|[합총소]? *계|총 *합계?|평 *균)\W*$"
 _LAST_ROWS = 5
 
 
@@ -79,8 +79,8 @@ class Reading:
                 first, second = known.slice(differs.arg_true()[0] - 1, 2).iter_rows(named=True)
                 raise DartboardError(
                     f"{self._at(second)}: {' at '.join(str(second[key]) for key in keys)} has {name} "
-                    f"{second[name]!r:.60}, but {first[name]!r:.60} in {self._at(first)}. Remove one of the rows, "
-                    "or, if they are different things, add a column that tells them apart."
+                    f"{second[name]!r:.60}, but {first[name]!r:.60} in {self._at(first)}.  "
+                    "Remove one of the rows, or add a symbol or time column that tells them apart."
                 )
         merged = twins.group_by("group").agg(pl.col(values).drop_nulls().first())
         return (
@@ -153,7 +153,7 @@ def dated_rows(
 ) -> tuple[Sheet, pl.DataFrame]:
     """The rows of data, and their times: from the time column, or for a snapshot from the file's name."""
     if "time" not in fields:
-        if "symbol" not in fields or (date := date_in(sheet.names)) is None:
+        if not {"symbol", "name"} & fields.keys() or (date := date_in(sheet.names)) is None:
             raise DartboardError(
                 f"{sheet.place}: has no date column. Call one Date or 일자, or, if this is one day's table "
                 "of many stocks, put the date in the file's name, as in 2024-08-23.csv."
@@ -194,7 +194,7 @@ def data_rows(
     cells = pl.DataFrame([some.column(position).text() for position in positions])
 
     def filled(name: str) -> pl.Expr:
-        pattern = r"\S" if name in ("text", "title", "symbol") else r"^\D{0,4}\d"
+        pattern = r"[^\s`]" if name in ("text", "title", "symbol") else r"^\D{0,4}\d"
         return pl.col(str(fields[name])).str.contains(pattern).fill_null(False)
 
     lead = pl.coalesce(pl.all())
@@ -215,8 +215,9 @@ def data_rows(
 def prose(column: Column) -> pl.Series:
     """Text in composed form, without control codes or the apostrophe that guards it in a spreadsheet."""
     text = column.text()
-    if text.str.contains(r"[\x00\x1b\p{M}\x{1100}-\x{11ff}]").any():
-        text = text.str.normalize("NFC").str.replace_all(r"\x00|\x1b\[[0-9;]*m", "").replace("", None)
+    if text.str.contains(r"[\x00\x1b\xa0\p{M}\x{1100}-\x{11ff}]").any():
+        text = text.str.normalize("NFC").str.replace_all("\xa0", " ")
+        text = text.str.replace_all(r"\x00|\x1b\[[0-9;]*m", "").replace("", None)
     return text.str.replace(r"^'([=+\-@])", "$1") if text.str.starts_with("'").any() else text
 
 

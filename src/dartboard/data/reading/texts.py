@@ -24,7 +24,7 @@ def texts_reading(
     names = {field: [columns.key(name)] for field, name in named.items()}
     names |= {field: usual for field, usual in columns.TEXTS.items() if field not in named}
     reading = Reading()
-    needs = f"{'column ' + repr(text_column) if text_column else 'column of text'}. Set data.text_column to one of them."
+    needs = f"column {repr(text_column) if text_column else 'of text'}. Set data.text_column to one of them."
     sheets = sheets_with(path, names, lambda header: has(header, names, "text"), needs)
     table = reading.join((_texts(sheet, names, named, reading, date_format) for sheet in sheets), path)
     if "time" in table.columns and table["time"].has_nulls():
@@ -53,6 +53,7 @@ def _texts(
         sheet = replace(sheet, cells=sheet.cells.filter(data_rows(sheet, fields, ["text"], reading)))
     values["text"] = prose(sheet.column(fields["text"]))
     if "label" in fields:
-        values["label"] = prose(sheet.column(fields["label"])).str.replace(r"^(-?\d+)\.0+$", "$1")
+        labels = prose(sheet.column(fields["label"])).str.normalize("NFKC")
+        values["label"] = labels.str.replace(r"^(-?\d+)\.0+$|^(.*\p{L})\.$", "$1$2")
     part = reading.part(sheet, fields, values)
     return reading.drop(part, part["text"].is_null(), "rows with no text")

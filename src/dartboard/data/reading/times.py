@@ -132,7 +132,7 @@ def _distinct_times(text: pl.Series, column: Column, date_format: str | None) ->
             ~fits | bool(re.search("%[:#]*z", str(date_format))), None
         )
     rest = text.set(given.is_not_null(), None).str.normalize("NFKC").str.to_lowercase()
-    rest = rest.str.replace(r"^(\d+)\.0+$", "$1").str.replace(r"^(\d\d),(\d{3}),(\d{3})$", "$1$2$3")
+    rest = rest.str.replace(r"^(\d+)\.0+$", "$1").str.replace(r"^(\d\d)[,. ](\d{3})[,. ](\d{3})$", "$1$2$3")
     parts = _spelled_out(rest).str.extract_groups(_SPELLED).struct.unnest().with_columns(text=text, rest=rest)
     wall = (
         _dates(parts, column, date_format)
@@ -222,7 +222,7 @@ def _dates(parts: pl.DataFrame, column: Column, date_format: str | None) -> pl.S
             example = re.sub(
                 "/",
                 re.findall(r"[-/.]|$", parts["text"][at])[0] or " ",
-                _ORDERS[list(ordered or readings)[0]],
+                _ORDERS[next(iter(ordered or readings))],
             )
             row = (column.text() == parts["text"][at]).arg_true()[0]
             column.fail(row, f"could be {choices}. Set data.date_format, such as {example}.")
