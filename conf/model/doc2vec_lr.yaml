@@ -4,9 +4,9 @@ class_weight: balanced
 vectoriser:
   _target_: dartboard.models.text.doc2vec.Doc2Vec
   method: dbow  # or dm
-  size: 100
-  epochs: 20
-  learning_rate: 0.05
+  size: 300
+  epochs: null  # 20, and up to 100 for a small corpus
+  learning_rate: 0.1
   min_count: 2
 classifier:
   _target_: sklearn.linear_model.LogisticRegression

@@ -31,11 +31,10 @@ def main(argv: list[str]) -> int:
     finally:
         epoch_listener.reset(token)
     notes = checkpoint.notes
-    dates = (
-        f"up to {notes['corpus_end']}" if notes["corpus_end"] else "undated, so it can score no dated samples"
-    )
+    dates = f"up to {notes['corpus_end']}" if notes["corpus_end"] else "undated, so unfit for dated tests"
+    kind = "simulated texts" if notes["simulated"] else "texts"
     print(
-        f"{checkpoint.name}: {notes['n_texts']:,} {'simulated ' if notes['simulated'] else ''}texts, {dates}. "
+        f"{checkpoint.name}: {notes['n_texts']:,} {kind}, {dates}. "
         f"Held-out loss {notes['valid_loss']:.3f}.\n"
         f"Use it with {shlex.quote(f'model.checkpoint={checkpoint.name}')}"
     )

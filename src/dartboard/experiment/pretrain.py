@@ -108,7 +108,7 @@ def _settings(cell: Cell) -> Pretraining:
 
 
 def _corpus(data: Data, end: Any) -> tuple[list[str], str | None]:
-    """The distinct texts up to `end`, and their last date: None if any is undated and no `end` vouches for it."""
+    """The distinct texts up to `end`, and their last date: None if some are undated and there is no `end`."""
     tables = [data.texts] if "texts" in data.settings else []
     if data.has("filings") or not tables:
         tables.append(data.filings.select("time", text=filing_text()))

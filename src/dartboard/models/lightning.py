@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import signal
 import sys
+import tempfile
 import threading
 import time
 import warnings
@@ -42,9 +44,8 @@ def train(
     With `checkpoint`, training resumes from that file if it exists, and the file is rewritten after any epoch
     that ends `save_every` seconds or more after the last write. `trainer_options` go to Lightning's Trainer.
     """
-    recorder = _Recorder(checkpoint, save_every)
     progress = sys.stderr.isatty()
-    options = {
+    options: dict[str, Any] = {
         "accelerator": "cuda" if torch.cuda.is_available() else "cpu",
         "devices": 1,
         "logger": False,
@@ -54,7 +55,10 @@ def train(
         "num_sanity_val_steps": 0,
         "limit_val_batches": 0 if valid_batches is None else None,
     }
-    with _quiet():
+    if trainer_options.get("devices", 1) != 1:
+        options["strategy"] = "ddp_spawn"  # Lightning's default would start the whole command again.
+    with _quiet(), tempfile.TemporaryDirectory() as folder:
+        recorder = _Recorder(checkpoint, save_every, Path(folder) / "curves.json")
         trainer = pl.Trainer(
             max_epochs=epochs,
             callbacks=[recorder, *callbacks, *([_Progress()] if progress else [])],
@@ -63,24 +67,30 @@ def train(
         with _interruptible(trainer):
             resume = checkpoint if checkpoint is not None and checkpoint.exists() else None
             trainer.fit(module.train(), batches, valid_batches, ckpt_path=resume, weights_only=True)
+        curves = json.loads(recorder.report.read_bytes())
     module.trainer = None  # It would keep the optimiser's state and the data alive.
     module.cpu().eval()
-    return Outputs(curves=recorder.curves)
+    return Outputs(curves=curves)
 
 
 class _Recorder(pl.Callback):
     """Keeps the curves, tells the listener, and saves what a resumed run needs to take the same steps."""
 
-    def __init__(self, checkpoint: Path | None, save_every: float) -> None:
+    def __init__(self, checkpoint: Path | None, save_every: float, report: Path) -> None:
         self.checkpoint, self.save_every = checkpoint, save_every
+        self.report = report  # A file, since with several devices training happens in other processes.
         self.saved_at = time.monotonic()
         self.curves: dict[str, list[float]] = {}
         self.losses: list[torch.Tensor] = []
-        self.random_state: torch.Tensor | None = None
+        self.random_state = torch.get_rng_state()
 
     def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        if self.random_state is not None:
+        if trainer.ckpt_path is not None or trainer.world_size > 1:
             torch.set_rng_state(self.random_state)
+
+    def on_fit_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        if trainer.is_global_zero:
+            self.report.write_text(json.dumps(self.curves))
 
     def on_train_batch_end(
         self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, batch: Any, batch_idx: int

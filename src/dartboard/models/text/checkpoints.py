@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import logging
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -42,7 +43,8 @@ class Checkpoint:
         if not (folder / "config.json").is_file() or not _has_weights(folder):
             inner = next((found.parent for found in folder.glob("*/config.json")), None)
             raise DartboardError(
-                f"{name}: a checkpoint is a folder with config.json and model.safetensors or pytorch_model.bin. "
+                f"{name}: a checkpoint is a folder with config.json and with model.safetensors or "
+                "pytorch_model.bin. "
                 + (
                     f"Did you mean {inner}?"
                     if inner
@@ -80,13 +82,13 @@ class Checkpoint:
         start, end = np.datetime64(first_test, "D"), self.notes["corpus_end"]
         if end is None:
             raise DartboardError(
-                f"{self.name} was pretrained on undated text, which may tell of the test period from {start}. "
-                "Pretrain on dated text, or state the corpus's last date with pretrain.end."
+                f"{self.name} was pretrained on undated text, which may tell of the test period from "
+                f"{start}. Pretrain on dated text, or state the corpus's last date with pretrain.end."
             )
         if start <= np.datetime64(end, "D"):
             raise DartboardError(
-                f"{self.name} was pretrained on text up to {end}, but the test period begins on {start}. Set "
-                f"validation.start after {end}, or pretrain again with pretrain.end={start - 1}."
+                f"{self.name} was pretrained on text up to {end}, but the test period begins on {start}. "
+                f"Set validation.start after {end}, or pretrain again with pretrain.end={start - 1}."
             )
 
     def tokeniser(self) -> Tokeniser:
@@ -120,8 +122,8 @@ class Checkpoint:
         except (OSError, ValueError, KeyError, RuntimeError, UnpicklingError, SafetensorError) as error:
             cause = str(error).strip().partition("\n")[0].rstrip(".")
             raise DartboardError(
-                f"{self.name} cannot be loaded: {cause}. It must be a complete encoder checkpoint that needs no "
-                "code of its own."
+                f"{self.name} cannot be loaded: {cause}. It must be a complete encoder checkpoint that "
+                "needs no code of its own."
             ) from error
 
 
@@ -148,23 +150,23 @@ def _has_weights(folder: Path) -> bool:
 def _download(name: str) -> Path:
     if "kb-albert" in name.lower():
         raise DartboardError(f"There is no folder {name}. {KB_ALBERT}")
-    if (
-        name.startswith((".", "/", "~"))
-        or name.count("/") > 1
-        or ("/" in name and Path(name).parent.exists())
-    ):
+    owner, *rest = name.split("/")
+    if name.startswith((".", "/", "~")) or len(rest) > 1 or (rest and Path(owner).exists()):
         raise DartboardError(
-            f"There is no folder {name}. Check model.checkpoint, or make it with dartboard pretrain."
+            f"There is no folder {name}. Check the path, or make it with dartboard pretrain."
         )
     small = ["config.json", "*token*.json", "*.index.json", "*.txt", "*.model"]
     try:
-        for weights in WEIGHTS:  # The second kind only where there is no first.
-            folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=[*small, weights]))
-            if _has_weights(folder):
-                break
+        first_time = huggingface_hub.try_to_load_from_cache(name, "config.json") is None
+        with nullcontext() if first_time and sys.stderr.isatty() else quiet():
+            for weights in WEIGHTS:  # The second kind only where there is no first.
+                folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=[*small, weights]))
+                if _has_weights(folder):
+                    break
     except (OSError, ValueError) as error:
         raise DartboardError(
-            f"{name} is not a folder, and huggingface.co did not serve it ({type(error).__name__}). Check the name, "
-            f"or run `hf download {name} --local-dir DIR` where the hub can be reached and set model.checkpoint=DIR."
+            f"{name} is not a folder, and the Hugging Face hub did not serve it ({type(error).__name__}). "
+            f"Check the name, or run `hf download {name} --local-dir DIR` where the hub can be reached and "
+            "give DIR as the checkpoint."
         ) from error
     return folder

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import gensim
@@ -15,12 +16,14 @@ from sklearn.preprocessing import normalize
 
 from dartboard.errors import DartboardError
 from dartboard.models.text.morphemes import morphemes
+from dartboard.models.text.settings import check_count
 from dartboard.storage import cached
 
 
 class Doc2Vec(TransformerMixin, BaseEstimator):
     """Unit-length paragraph vectors. `method` is `dbow` or `dm`.
 
+    `epochs=None` means 20, and up to 100 for a small corpus, where 20 would leave the vectors untrained.
     Every vector is inferred, those of training texts too, so that a classifier is trained on the kind of
     vector that it will be asked about. A fit is cached, and shared by the classifiers that follow it.
     """
@@ -28,9 +31,9 @@ class Doc2Vec(TransformerMixin, BaseEstimator):
     def __init__(
         self,
         method: str = "dbow",
-        size: int = 100,
-        epochs: int = 20,
-        learning_rate: float = 0.05,
+        size: int = 300,
+        epochs: int | None = None,
+        learning_rate: float = 0.1,
         window: int = 5,
         min_count: int = 2,
         random_state: int | None = None,
@@ -46,6 +49,8 @@ class Doc2Vec(TransformerMixin, BaseEstimator):
     def check(self, first_test: np.datetime64 | None = None) -> None:
         if self.method not in ("dbow", "dm"):
             raise DartboardError(f"model.vectoriser.method={self.method}: choose dbow or dm.")
+        for name in ("size", "window", "min_count", *(() if self.epochs is None else ("epochs",))):
+            check_count(f"model.vectoriser.{name}", getattr(self, name))
 
     def fit(self, X: Sequence[str], y: Any = None) -> Doc2Vec:
         self.fit_transform(X)
@@ -71,7 +76,7 @@ class Doc2Vec(TransformerMixin, BaseEstimator):
         model = doc2vec.Doc2Vec(
             dm=int(self.method == "dm"),
             vector_size=self.size,
-            epochs=self.epochs,
+            epochs=self.epochs or int(np.clip(200_000 / max(1, sum(map(len, documents))), 20, 100)),
             alpha=self.learning_rate,
             window=self.window,
             min_count=self.min_count,
@@ -86,13 +91,15 @@ class Doc2Vec(TransformerMixin, BaseEstimator):
                 f"No morpheme occurs {self.min_count} times in the {len(documents)} distinct training texts. "
                 "Give more texts, or set model.vectoriser.min_count=1."
             )
-        model.train(corpus, total_examples=len(corpus), epochs=self.epochs)
+        model.train(corpus, total_examples=len(corpus), epochs=model.epochs)
         return model, _infer(model, documents)
 
 
 def _infer(model: doc2vec.Doc2Vec, documents: list[list[str]]) -> np.ndarray:
     """Gensim's `infer_vector` depends on Python's salted hash and on the texts inferred before."""
-    step = train_document_dm if model.dm else train_document_dbow
+    # Left to make `neu1` itself, gensim frees it before use, which corrupts memory.
+    context = np.zeros(model.layer1_size, dtype=np.float32)
+    step = partial(train_document_dm, neu1=context) if model.dm else train_document_dbow
     rates = np.linspace(model.alpha, model.min_alpha, model.epochs).tolist()
     vectors = np.zeros((len(documents), 1, model.vector_size), dtype=np.float32)
     work, unlocked = np.zeros(model.layer1_size, dtype=np.float32), np.ones(1, dtype=np.float32)

@@ -15,7 +15,7 @@ from pytorch_lightning.utilities import move_data_to_device
 from dartboard.errors import DartboardError
 from dartboard.models.text.checkpoints import Checkpoint
 from dartboard.models.text.packed import pack, pooled
-from dartboard.models.text.tokeniser import TRUNCATIONS, Tokeniser
+from dartboard.models.text.tokeniser import Tokeniser
 
 TOKENS_PER_BATCH = 2048
 """When predicting on a CPU. A GPU takes 16 times as many."""
@@ -92,19 +92,6 @@ class Encoder:
         finally:
             model.cpu()
         return torch.cat(parts).numpy()[np.argsort(order)]
-
-
-def check_reading(max_length: int, truncation: str, pooling: str) -> None:
-    if truncation not in TRUNCATIONS:
-        raise DartboardError(f"truncation={truncation}: choose {', '.join(TRUNCATIONS)}.")
-    if pooling not in ("cls", "mean"):
-        raise DartboardError(f"pooling={pooling}: choose cls or mean.")
-    check_count("max_length", max_length, least=4)
-
-
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    if not isinstance(value, int | np.integer) or value < least:
-        raise DartboardError(f"{name}={value}: give a whole number of at least {least}.")
 
 
 def check_architecture(architecture: Mapping[str, Any]) -> None:

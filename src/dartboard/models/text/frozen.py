@@ -14,7 +14,8 @@ from sklearn.preprocessing import normalize
 from dartboard.errors import DartboardError
 from dartboard.models.text.checkpoints import Checkpoint
 from dartboard.models.text.distinct import cached_each
-from dartboard.models.text.encoder import Encoder, check_reading
+from dartboard.models.text.encoder import Encoder
+from dartboard.models.text.settings import check_reading
 from dartboard.outputs import Outputs
 
 

@@ -1,8 +1,9 @@
 """Run a transformers encoder on texts of unlike length, without paying for padding.
 
 A batch is laid out as blocks of like length, end to end in one matrix of tokens. The linear layers, which are
-nearly all of the work, take that matrix whole, and only attention goes block by block. The weights stay in the
-transformers model, and the results are its own. Architectures not listed here run through it, block by block.
+nearly all of the work, take that matrix whole, and only attention goes block by block. The weights stay in
+the transformers model, and the results are its own. Architectures not listed here run through that model, a
+block at a time.
 """
 
 from __future__ import annotations

@@ -15,9 +15,10 @@ from torch.utils.data import DataLoader
 
 from dartboard.errors import DartboardError
 from dartboard.models.text.checkpoints import Checkpoint
-from dartboard.models.text.encoder import Encoder, check_count, seeded
+from dartboard.models.text.encoder import Encoder, seeded
 from dartboard.models.text.packed import Block, pack, states
-from dartboard.models.text.training import Learner, Schedule, as_is, check_optimiser
+from dartboard.models.text.settings import check_count, check_optimiser
+from dartboard.models.text.training import Learner, Schedule, as_is
 from dartboard.outputs import Outputs
 
 ROUND_STEPS = 1000
@@ -147,9 +148,9 @@ class _MaskedLanguageModel(Learner):
 
 
 def guesses(model: Any, hidden: Tensor) -> Tensor:
-    """The head's logits for these states alone, as scoring the vocabulary at every position is most of the work.
+    """The head's logits for these states alone, as scoring the vocabulary everywhere is most of the work.
 
-    Each architecture builds its head differently, so the model is run on one token and its states are swapped.
+    Architectures differ in their heads, so the model is run on one token and its states are swapped.
     """
 
     def swap(module: Any, inputs: Any, output: Any) -> None:

@@ -16,7 +16,6 @@ import transformers
 
 from dartboard.errors import DartboardError
 
-TRUNCATIONS = ("head_tail", "head", "tail")
 MAX_UNKNOWN_SHARE = 0.25
 KOBERT_PIECES = "tokenizer_78b3253a26.model"
 SPECIAL = {"pad": "[PAD]", "unk": "[UNK]", "cls": "[CLS]", "sep": "[SEP]", "mask": "[MASK]"}

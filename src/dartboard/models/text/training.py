@@ -11,7 +11,6 @@ import pytorch_lightning as pl
 import torch
 from torch.utils.data import DataLoader, Sampler
 
-from dartboard.errors import DartboardError
 from dartboard.models.lightning import train
 from dartboard.outputs import Outputs
 
@@ -38,6 +37,7 @@ class Schedule(Sampler[np.ndarray]):
     def __iter__(self) -> Iterator[np.ndarray]:
         epoch, part = divmod(self.round, self.rounds)
         shuffled = np.random.default_rng([self.seed, epoch]).permutation(self.items)
+        shuffled = np.resize(shuffled, max(len(shuffled), self.rounds * self.steps))  # No batch may be empty.
         for batch in np.array_split(np.array_split(shuffled, self.rounds)[part], self.steps):
             if torch.distributed.is_initialized():
                 devices = torch.distributed.get_world_size()
@@ -91,16 +91,6 @@ class Learner(pl.LightningModule):
 
     def on_before_optimizer_step(self, optimizer: Any) -> None:
         torch.nn.utils.clip_grad_norm_(self.parameters(), 1.0, foreach=True)
-
-
-def check_optimiser(learning_rate: Any, warmup: Any, weight_decay: Any) -> None:
-    for name, value in {
-        "learning_rate": learning_rate,
-        "warmup": warmup,
-        "weight_decay": weight_decay,
-    }.items():
-        if not isinstance(value, int | float) or not 0 <= value < 1:
-            raise DartboardError(f"{name}={value}: give a number from 0 to below 1.")
 
 
 class _Batches(torch.utils.data.Dataset[Any]):

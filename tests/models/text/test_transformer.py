@@ -1,0 +1,193 @@
+import json
+import pickle
+import shutil
+
+import huggingface_hub
+import numpy as np
+import pytest
+import tiny_checkpoints as tiny
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from planted_texts import planted
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
+
+from dartboard.errors import DartboardError
+from dartboard.experiment.config import compose
+from dartboard.experiment.inputs import build_model
+from dartboard.models.protocol import epoch_listener
+from dartboard.models.text import transformer
+from dartboard.models.text.checkpoints import Checkpoint
+from dartboard.models.text.encoder import Encoder
+from dartboard.models.text.frozen import FrozenEncoder
+from dartboard.models.text.training import Schedule
+from dartboard.models.text.transformer import TransformerClassifier
+from dartboard.models.text.vectors import VectorClassifier
+
+X, Y = planted(160)
+NEW, NEW_Y = planted(100, seed=1)
+
+
+def small(**settings):
+    architecture = tiny.SIZES | {"embedding_size": 24, "hidden_dropout_prob": 0.1, "initializer_range": 0.05}
+    return TransformerClassifier(
+        **{"architecture": architecture, "epochs": 2, "learning_rate": 0.005, "random_state": 0} | settings
+    )
+
+
+def configured(*overrides):
+    return build_model(compose(overrides))
+
+
+@pytest.mark.parametrize("layout", tiny.LAYOUTS)
+def test_each_layout_loads_learns_and_predicts_without_its_folder(tmp_path, layout):
+    folder = layout(tmp_path / "checkpoint")
+    model = small(checkpoint=str(folder), epochs=6).fit(X, Y)
+    before, stored = model.predict_proba(NEW), pickle.dumps(model)
+    shutil.rmtree(folder)
+    assert (model.predict(NEW) == NEW_Y).mean() > 0.9
+    np.testing.assert_array_equal(pickle.loads(stored).predict_proba(NEW), before)
+    assert model.outputs_.metrics["unknown_token_share"] == 0 and len(model.outputs_.curves["loss"]) == 6
+
+
+def test_albert_mini_finds_a_rare_class_and_nothing_in_noise():
+    (texts, y), (new, new_y) = planted(300, positive=0.08), planted(400, positive=0.08, seed=1)
+    assert f1_score(new_y, configured("model=albert_mini").fit(texts, y).predict(new)) > 0.9
+    noise = np.random.default_rng(5).integers(2, size=560)
+    assert (
+        0.4 < (configured("model=albert_mini").fit(X, noise[:160]).predict(new) == noise[160:]).mean() < 0.6
+    )
+
+
+def test_the_seed_alone_sets_the_predictions():
+    state = torch.get_rng_state()
+    first, again, other = (small(random_state=seed).fit(X, Y) for seed in (0, 0, 1))
+    np.testing.assert_array_equal(first.predict_proba(NEW), again.predict_proba(NEW))
+    assert not np.allclose(first.predict_proba(NEW), other.predict_proba(NEW))
+    assert torch.equal(state, torch.get_rng_state())
+    alone = [first.predict_proba([text])[0] for text in [*NEW[:5], ""]]
+    np.testing.assert_allclose(alone, first.predict_proba([*NEW[:5], "", *X])[:6], atol=1e-5)
+
+
+def test_repeated_texts_learn_their_frequencies():
+    texts, y = ["증자"] * 400 + ["배당"] * 25, ["fall"] * 100 + ["rest"] * 300 + ["fall"] * 20 + ["rest"] * 5
+    model = small(epochs=40, batch_size=32, class_weight=None).fit(texts, y)
+    np.testing.assert_allclose(model.predict_proba(["증자", "배당"])[:, 0], [0.25, 0.8], atol=0.07)
+    assert model.predict(["증자", "배당"]).tolist() == ["rest", "fall"]
+
+
+def test_only_the_used_vocabulary_rows_change(tmp_path):
+    folder = tiny.kb_albert_v1(tmp_path)
+    before = Checkpoint.find(folder).model().get_input_embeddings().weight
+    encoder = small(checkpoint=str(folder), weight_decay=0).fit(X, Y).encoder_
+    changed = (encoder.model.get_input_embeddings().weight != before).any(dim=1).nonzero().flatten()
+    assert changed.tolist() == np.unique(np.concatenate(encoder.encode(list(X), 512, "head"))).tolist()
+
+
+def test_an_interrupted_fit_resumes(monkeypatch, tmp_path):
+    expected, heard = small(epochs=3).fit(X, Y).predict_proba(NEW), []
+
+    def interrupt_once(epoch, loss):
+        heard.append(epoch)
+        if heard == [0, 1]:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(transformer, "SAVE_EVERY", 0)
+    token = epoch_listener.set(interrupt_once)
+    with pytest.raises(KeyboardInterrupt):
+        small(epochs=3).fit(X, Y)
+    resumed = small(epochs=3).fit(X, Y)
+    epoch_listener.reset(token)
+    assert heard == [0, 1, 2] and not list(tmp_path.rglob("*.ckpt"))
+    np.testing.assert_array_equal(resumed.predict_proba(NEW), expected)
+
+
+def test_mixed_precision_learns():
+    model = small(epochs=6, trainer={"precision": "bf16-mixed"}).fit(X, Y)
+    assert (model.predict(NEW) == NEW_Y).mean() > 0.9
+
+
+@given(st.integers(1, 200), st.integers(1, 20), st.integers(1, 9))
+def test_each_pass_visits_every_item_once(n, batch_size, max_steps):
+    schedule, batches = Schedule(np.arange(n), batch_size, 0, max_steps), []
+    for number in range(schedule.rounds, 2 * schedule.rounds):
+        schedule.set_epoch(number)
+        batches += list(schedule)
+    assert set(np.concatenate(batches)) == set(range(n))
+    assert sum(map(len, batches)) == max(n, len(batches))
+    assert len(schedule) <= max_steps and all(1 <= len(batch) <= batch_size for batch in batches)
+
+
+def test_frozen_vectors_are_the_encoders_and_each_text_is_encoded_once(tmp_path, monkeypatch):
+    folder, encoded, vectors = tiny.kobert(tmp_path / "checkpoint"), [], Encoder.vectors
+    monkeypatch.setattr(Encoder, "vectors", lambda *args: encoded.extend(args[1]) or vectors(*args))
+    model = VectorClassifier(FrozenEncoder(str(folder)), LogisticRegression(C=100))
+    clone(model).fit(X[:100], Y[:100])
+    model.fit(X, Y)
+    assert len(encoded) == len(set(X))
+    ids = torch.tensor(model.vectoriser_.encoder_.encode([X[0]], 512, "head")[0])
+    expected = Checkpoint.find(folder).model()(ids[None]).last_hidden_state[0].mean(0).detach()
+    np.testing.assert_allclose(model.vectoriser_.transform([X[0]])[0], expected / expected.norm(), atol=1e-5)
+    stored = pickle.dumps(model)
+    shutil.rmtree(folder)
+    np.testing.assert_array_equal(pickle.loads(stored).predict(NEW), model.predict(NEW))
+
+
+def test_named_models_have_the_papers_settings(tmp_path):
+    for name in "kb_albert", "kobert", "kobert_base", "kf_deberta", "distil_mbert":
+        model = configured(f"model={name}")
+        assert (model.max_length, model.truncation, model.epochs, model.learning_rate) == (
+            512,
+            "head_tail",
+            5,
+            5e-5,
+        )
+    assert (
+        Checkpoint(configured("model=kf_deberta").checkpoint, tmp_path).tags["checkpoint_released"]
+        == "2023-12-13"
+    )
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("model=kb_albert", "sends them on request"),
+        ("model=kobert", "hf download monologg/distilkobert"),
+        ("model=encoder", "model.checkpoint is not set"),
+        ("model=encoder model.checkpoint=./absent", "no folder ./absent"),
+        ("model=encoder model.checkpoint=.", "a checkpoint is a folder with config.json"),
+        ("model=frozen model.vectoriser.checkpoint=./absent", "no folder ./absent"),
+        ("model=albert_mini model.truncation=middle", "choose head_tail, head, tail"),
+        ("model=albert_mini model.epochs=0.5", "whole number"),
+        ("model=albert_mini model.learning_rate=fast", "give a number"),
+        ("model=albert_mini +model.architecture.depth=3", "no such setting"),
+        ("model=albert_mini model.architecture.hidden_size=33", "multiple"),
+    ],
+)
+def test_what_cannot_run_is_refused_before_any_work(overrides, message, monkeypatch):
+    def unreachable(*args, **options):
+        raise OSError
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", unreachable)
+    with pytest.raises(DartboardError, match=message):
+        configured(*overrides.split()).check(None)
+
+
+def test_damaged_checkpoints_are_refused(tmp_path):
+    folder = tiny.kb_albert_v1(tmp_path / "outer" / "inner")
+    with pytest.raises(DartboardError, match=r"Did you mean .*inner"):
+        small(checkpoint=str(folder.parent)).fit(X, Y)
+    with pytest.raises(DartboardError, match=r"into \[UNK\], such as 'profit'"):
+        small(checkpoint=str(folder)).fit(["profit up", "profit down"], [0, 1])
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"inner_group_num": 2}))
+    with pytest.raises(DartboardError, match="weights lack"):
+        small(checkpoint=str(folder)).fit(X, Y)
+    (folder / "pytorch_model.bin").write_text("version https://git-lfs.github.com/spec/v1")
+    with pytest.raises(DartboardError, match="cannot be loaded"):
+        small(checkpoint=str(folder)).fit(X, Y)
+    (folder / "vocab.txt").unlink()
+    with pytest.raises(DartboardError, match=r"vocab\.txt"):
+        small(checkpoint=str(folder)).fit(X, Y)
