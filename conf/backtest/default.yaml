@@ -4,6 +4,7 @@ slippage: null        # on each side
 sales_tax: null       # a number replaces the market's dated rates
 top_quantile: 0.1     # winner_loser holds this share of the universe,
 top_k: null           # or this many stocks
+buffer: 1.0           # a holding stays while it ranks within this many times the portfolio's size
 avoid_bars: 20        # how long a stock is left out after a filing is flagged Down
 delisting_value: 1.0  # what a delisted holding brings, as a share of its last close
 darts: 199            # how many random portfolios to compare with

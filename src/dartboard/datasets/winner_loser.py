@@ -154,7 +154,7 @@ def _normalised(features: pl.DataFrame, method: str, clip: float) -> pl.DataFram
     if method == "rank":
         values = (values.rank() - 0.5) / values.count() - 0.5
     else:
-        values = values.clip(values.quantile(clip, "higher"), values.quantile(1 - clip, "lower"))
+        values = values.clip(values.quantile(clip, "lower"), values.quantile(1 - clip, "higher"))
     if method == "zscore":
         values = ((values - values.mean()) / values.std()).fill_nan(0)
     return features.with_columns(values.over("time").cast(pl.Float32))

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 
 ROUNDING = 16 * np.finfo(float).eps
+SORTED_AT_ONCE = 100_000
 
 
 def lag(values: np.ndarray, age: np.ndarray, bars: int) -> np.ndarray:
@@ -71,16 +73,31 @@ def last(values: np.ndarray, age: np.ndarray) -> np.ndarray:
     return values[np.maximum.accumulate(np.where(np.isfinite(values) | (age == 0), np.arange(len(age)), 0))]
 
 
-def quantile(values: np.ndarray, bars: int, share: float) -> np.ndarray:
-    return _series(values).rolling_quantile(share, "linear", bars, min_samples=1).to_numpy()
+def quantile(values: np.ndarray, count: np.ndarray, bars: int, share: float) -> np.ndarray:
+    """Interpolates between the sorted values of each window, of which `count` are present."""
+    windows = sliding_window_view(np.append(np.full(bars - 1, np.inf), fill(values, np.inf)), bars)
+    place = (count - 1) * share
+    nearest = np.nan_to_num([np.floor(place), np.ceil(place)]).astype(int)
+    low, high = found = np.empty(nearest.shape)
+    step = max(1, SORTED_AT_ONCE // bars)
+    for start in range(0, len(values), step):
+        ordered = np.sort(windows[start : start + step])
+        found[:, start : start + step] = ordered[np.arange(len(ordered)), nearest[:, start : start + step]]
+    return low + (high - low) * (place - nearest[0])
 
 
 def rank(values: np.ndarray, bars: int) -> np.ndarray:
-    return _series(values).rolling_rank(bars, min_samples=1).to_numpy()
+    values = fill(values, np.nan)
+    halves = np.full(len(values), 2, np.int16)  # A lower value adds two, and a tie one.
+    for gap in range(1, bars):
+        halves[gap:] += values[:-gap] < values[gap:]
+        halves[gap:] += values[:-gap] <= values[gap:]
+    return np.where(np.isnan(values), np.nan, halves / 2)
 
 
 def ema(values: np.ndarray, span: int) -> np.ndarray:
-    return _series(values).ewm_mean(span=span, adjust=False, ignore_nulls=True, min_samples=span).to_numpy()
+    series = pl.Series(fill(values, np.nan), nan_to_null=True)
+    return series.ewm_mean(span=span, adjust=False, ignore_nulls=True, min_samples=span).to_numpy()
 
 
 def each_segment(function: Callable[..., np.ndarray], age: np.ndarray, *arguments: Any) -> np.ndarray:
@@ -91,7 +108,3 @@ def each_segment(function: Callable[..., np.ndarray], age: np.ndarray, *argument
             for start, stop in pairwise(edges)
         ]
     )
-
-
-def _series(values: np.ndarray) -> pl.Series:
-    return pl.Series(fill(values, np.nan), nan_to_null=True)

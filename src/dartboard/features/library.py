@@ -4,9 +4,14 @@ SHORTHANDS = {
     "last_close": "last(close)",
     "previous_close": "lag(last_close, 1)",
     "change": "close / previous_close - 1",
+    "overnight": "open / previous_close - 1",
+    "intraday": "close / open - 1",
+    "excess": "change - market_change",
+    "bar_range": "log(high / low)",
+    "log_volume": "log(volume + 1)",
     "vwap": "(high + low + close) / 3",
 }
-"""Names that any formula may use beside the inputs. The first three bridge a halt."""
+"""Names that any formula may use beside the inputs. `previous_close` bridges a halt."""
 
 
 def _over(windows: tuple[int, ...], formulas: dict[str, str]) -> dict[str, str]:
@@ -16,7 +21,7 @@ def _over(windows: tuple[int, ...], formulas: dict[str, str]) -> dict[str, str]:
 RAW = {name: name for name in ("open", "high", "low", "close", "volume")}
 
 CHART = {
-    "open_to_previous_close": "open / previous_close - 1",
+    "open_to_previous_close": "overnight",
     "high_to_close": "high / close - 1",
     "low_to_close": "low / close - 1",
     "close_to_previous_close": "change",

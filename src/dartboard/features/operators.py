@@ -9,10 +9,12 @@ from functools import cache
 
 import numpy as np
 
+from dartboard.errors import DartboardError
 from dartboard.features import kernels
 from dartboard.features.terms import Term, apply, source
 
 AGE = source("age")
+MAX_ORDERED = 5_000
 
 
 def lag(x: Term, n: int) -> Term:
@@ -77,12 +79,12 @@ def argmin(x: Term, n: int) -> Term:
 
 
 def quantile(x: Term, n: int, share: float) -> Term:
-    return _only_with(apply(kernels.quantile, x, n, share), count(x, n))
+    return apply(kernels.quantile, x, count(x, n), _orderable(n), share)
 
 
 def rank(x: Term, n: int) -> Term:
     """The current value's rank in the window, as a share up to 1. Ties take their average."""
-    return apply(kernels.rank, x, n) / count(x, n)
+    return apply(kernels.rank, x, _orderable(n)) / count(x, n)
 
 
 def ema(x: Term, n: int) -> Term:
@@ -174,6 +176,12 @@ def _age_at(function: np.ufunc, beats: np.ufunc, x: Term, n: int) -> Term:
     extremes = [_window(function, x, half) for half in halves]
     ages = [_age_at(function, beats, x, half) for half in halves]
     return apply(kernels.merge_positions, beats, *extremes, *ages, n // 2)
+
+
+def _orderable(n: int) -> int:
+    if n > MAX_ORDERED:
+        raise DartboardError(f"rank and quantile take at most {MAX_ORDERED:,} bars. Use a shorter window.")
+    return n
 
 
 def _sum(x: Term, n: int) -> Term:

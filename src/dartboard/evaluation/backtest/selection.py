@@ -46,7 +46,9 @@ def orders(predictions: pl.DataFrame, panel: Panel, scores: Sequence[str]) -> It
         size = panel.settings.n_held(len(universe))
         chosen = np.zeros_like(held)
         for column, name in enumerate(scores):
-            chosen[universe[np.lexsort((tie_break[universe], -date[name].to_numpy()))[:size]], column] = True
+            best = universe[np.lexsort((tie_break[universe], -date[name].to_numpy()))]
+            best = best[: int(size * panel.settings.buffer)]
+            chosen[best[np.argsort(~held[best, column], kind="stable")[:size]], column] = True
         chosen[universe, len(scores)] = True
         kept = int(np.sum(held[:, 0] & chosen[:, 0]))
         chosen[universe, first_dart:] = throw_darts(held[universe, first_dart:], size, kept, random)

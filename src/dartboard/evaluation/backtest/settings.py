@@ -19,6 +19,7 @@ class Settings:
     sales_tax: float | None = None
     top_quantile: float | None = 0.1
     top_k: int | None = None
+    buffer: float = 1.0
     avoid_bars: int = 20
     delisting_value: float = 1.0
     darts: int = 199
@@ -31,6 +32,7 @@ class Settings:
             self._require("top_quantile", 1e-6, 1.0, "a share, such as 0.1 for the best tenth,")
         else:
             self._require("top_k", 1, 100_000, "a whole number of stocks")
+        self._require("buffer", 1.0, 100_000, "a multiple of the portfolio's size")
         self._require("avoid_bars", 1, 100_000, "a whole number of bars")
         self._require("delisting_value", 0.0, 1.0, "a share of the last close")
         self._require("darts", 1, MAX_DARTS, "a whole number")

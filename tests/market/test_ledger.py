@@ -1,0 +1,208 @@
+"""Ledgers worked by hand. A purchase costs 1%, and a sale 1% and the tax of its date."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from made_bars import HALT, random_bars, typed_bars
+
+from dartboard.evaluation.backtest import Settings
+from dartboard.evaluation.backtest.panel import Panel
+from dartboard.market.fills import hold, quote, step_returns, step_trades
+from dartboard.market.ledger import Ledger, Order
+from dartboard.market.rules import MARKETS
+
+KRX = replace(MARKETS["krx"], fee=0.004, slippage=0.006)
+SALE = 1 - 0.01 - 0.0023  # The tax in 2021.
+
+
+def open_ledger(bars, market=KRX, n_portfolios=1, delisting_value=1.0):
+    panel = Panel(bars, bars["time"].min(), bars["time"].max(), market, Settings())
+    return Ledger(panel.quotes, n_portfolios, panel.delisted_at, delisting_value)
+
+
+def trade(bars, weights, **options):
+    """`weights` maps a bar to the weights wanted from its open."""
+    ledger = open_ledger(bars, **options)
+    ledger.run(Order(bar, np.arange(len(row)), np.array(row, float)[:, None]) for bar, row in weights.items())
+    return ledger
+
+
+def equity(*arguments, **options):
+    return trade(*arguments, **options).history.equity[:, 0].tolist()
+
+
+def test_orders_fill_at_the_open_and_pay_fee_slippage_and_tax():
+    ledger = trade(typed_bars(a=[90, (100, 110), (120, 130)]), {1: [1], 2: [0]})
+    shares = 1 / 101
+    assert ledger.history.equity[:, 0] == pytest.approx([1, shares * 110, shares * 120 * SALE])
+    assert ledger.history.costs[:, 0] == pytest.approx([0, shares, shares * 120 * 0.0123])
+    assert ledger.history.traded[:, 0] == pytest.approx([0, shares * 100, shares * 120])
+
+
+@pytest.mark.parametrize(("sold_at", "tax"), [(2, 0.0030), (3, 0.0025)])
+def test_the_tax_is_that_of_the_day_of_sale(sold_at, tax):
+    bars = typed_bars(start="2019-05-27", a=[100] * 4)
+    assert equity(bars, {1: [1], sold_at: [0]})[-1] == pytest.approx((0.99 - tax) / 1.01)
+
+
+def test_a_rebalance_trades_only_the_difference():
+    bars = typed_bars(a=[100, 100, 120], b=[100, 100, 80])
+    each = 0.5 / 1.01
+    assert equity(bars, {1: [0.5, 0.5], 2: [0.5, 0.5]})[-1] == pytest.approx(
+        1.8 * each + 0.2 * each * SALE / 1.01
+    )
+
+
+@pytest.mark.parametrize("gap", [HALT, None])
+def test_nothing_trades_in_a_halt_and_the_order_stands(gap):
+    bars = typed_bars(a=[100, gap, (110, 121), gap, (99, 120)], b=[1] * 5)
+    ledger = trade(bars, {1: [1], 3: [0]})
+    assert ledger.history.equity[:, 0] == pytest.approx([1, 1, 1.1 / 1.01, 1.1 / 1.01, 0.9 / 1.01 * SALE])
+    assert ledger.blocked.tolist() == [2]
+
+
+def test_a_later_decision_cancels_a_standing_order():
+    assert equity(typed_bars(a=[100, HALT, 110, 120]), {1: [1], 2: [0]}) == [1, 1, 1, 1]
+
+
+def test_money_stuck_in_a_halt_buys_nothing_else():
+    bars = typed_bars(a=[100, 100, HALT, HALT], b=[100, 100, 100, 125])
+    assert equity(bars, {1: [1, 0], 2: [0, 1]})[-1] == pytest.approx(1 / 1.01)
+
+
+def test_nothing_is_bought_locked_limit_up():
+    assert equity(typed_bars(a=[1000, 1298, (1400, 1540)]), {1: [1]}) == pytest.approx([1, 1, 1.1 / 1.01])
+
+
+def test_nothing_is_sold_locked_limit_down():
+    bars = typed_bars(a=[1000, 1000, 700, (630, 700)])
+    assert equity(bars, {1: [1], 2: [0]})[2:] == pytest.approx([0.7 / 1.01, 0.63 / 1.01 * SALE])
+
+
+def test_the_other_side_of_a_locked_limit_trades():
+    assert equity(typed_bars(a=[1000, 700, 910]), {1: [1], 2: [0]})[-1] == pytest.approx(1.3 / 1.01 * SALE)
+
+
+def test_a_limit_that_unlocks_fills_at_the_open():
+    assert equity(typed_bars(a=[1000, (1300, 1170)]), {1: [1]})[-1] == pytest.approx(0.9 / 1.01)
+
+
+def test_the_limit_is_that_of_the_date_and_the_market():
+    assert equity(typed_bars(start="2014-01-06", a=[1000, 1150]), {1: [1]}) == [1, 1]
+    assert equity(typed_bars(a=[1000, 1150]), {1: [1]})[-1] == pytest.approx(1 / 1.01)
+    assert equity(typed_bars(a=[1000, 1300]), {1: [1]}, market=MARKETS["crypto"])[-1] == pytest.approx(
+        1 / 1.001
+    )
+
+
+def test_an_intraday_limit_runs_from_the_previous_day():
+    time = np.array(["2021-01-04T15:00", "2021-01-05T09:00", "2021-01-05T09:01"], "datetime64[us]")
+    price = np.array([1000.0, 1200, 1300])
+    quotes = quote(KRX, time, price, price, price, price, np.ones(3, bool), np.zeros(3, bool))
+    assert quotes.can_buy.tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize("value", [1.0, 0.3, 0.0])
+def test_a_delisted_holding_is_closed_at_the_stated_value(value):
+    ledger = trade(typed_bars(a=[100, 100, 80], b=[1] * 5), {1: [1]}, delisting_value=value)
+    assert ledger.history.equity[2:, 0] == pytest.approx([0.8 / 1.01, *[0.8 / 1.01 * value * SALE] * 2])
+    assert ledger.delistings.tolist() == [1] and not ledger.shares.any()
+
+
+def test_a_price_fault_is_neither_gain_nor_loss():
+    bars = typed_bars(a=[100, 100, 1000, 1100])
+    assert equity(bars, {1: [1]}) == pytest.approx([1, 1 / 1.01, 1 / 1.01, 1.1 / 1.01])
+
+
+def test_matches_backtrader_where_there_are_no_korean_rules():
+    backtrader = pytest.importorskip("backtrader")
+    bars, random = random_bars(4, 120), np.random.default_rng(0)
+    weights = {
+        bar: 0.95 * random.dirichlet(np.ones(4)) * (random.random(4) < 0.7) for bar in range(1, 120, 7)
+    }
+    theirs = []
+
+    class Rebalance(backtrader.Strategy):
+        def next_open(self):
+            if (wanted := weights.get(len(self))) is not None:
+                held = np.array([self.getposition(stock).size for stock in self.datas])
+                opens = np.array([stock.open[0] for stock in self.datas])
+                sizes = wanted * (self.broker.getcash() + held @ opens) / opens - held
+                for stock in np.argsort(sizes):
+                    (self.buy if sizes[stock] > 0 else self.sell)(self.datas[stock], size=abs(sizes[stock]))
+
+        def next(self):
+            theirs.append(self.broker.getvalue() / 1e6)
+
+    engine = backtrader.Cerebro(stdstats=False, cheat_on_open=True)
+    for own in bars.partition_by("symbol"):
+        engine.adddata(backtrader.feeds.PandasData(dataname=own.to_pandas().set_index("time")))
+    engine.broker.setcash(1e6)
+    engine.broker.set_checksubmit(False)
+    engine.broker.setcommission(commission=0.001)
+    engine.addstrategy(Rebalance)
+    engine.run()
+    assert equity(bars, weights, market=MARKETS["other"]) == pytest.approx(theirs, rel=1e-10)
+
+
+@st.composite
+def markets(draw, flat=False):
+    """Up to four stocks with halts, locked limits, faults and delistings."""
+    stocks = {}
+    for symbol in "abcd"[: draw(st.integers(1, 4))]:
+        price, bars = 1000.0, [1000.0]
+        moves = st.sampled_from([1, None] if flat else [0.7, 0.95, 1, 1.1, 1.3, 5, None])
+        for move in draw(st.lists(moves, min_size=2, max_size=12)):
+            opened = price * draw(st.sampled_from([1, move or 1]))
+            price *= move or 1
+            bars.append((opened, price) if move else HALT)
+        stocks[symbol] = bars
+    return typed_bars(**stocks)
+
+
+def random_order(ledger, bar, random):
+    n_assets, n_portfolios = ledger.shares.shape
+    weights = random.dirichlet(np.ones(n_assets), n_portfolios).T * (random.random(ledger.shares.shape) < 0.7)
+    return Order(bar, np.arange(n_assets), weights) if random.random() < 0.6 else None
+
+
+@given(markets(), st.integers(0, 999))
+def test_cash_plus_holdings_always_reconciles(bars, seed):
+    ledger, random, value = open_ledger(bars, n_portfolios=3), np.random.default_rng(seed), np.ones(3)
+    for bar in range(len(ledger.quotes)):
+        now, before, cash = ledger.quotes[bar], ledger.shares.copy(), ledger.cash.copy()
+        ledger.step(bar, random_order(ledger, bar, random))
+        bought, costs = ledger.shares - before, ledger.history.costs[bar]
+        value += (now.open - now.previous_close) @ before + (now.close - now.open) @ ledger.shares - costs
+        assert ledger.history.equity[bar] == pytest.approx(value)
+        assert ledger.cash == pytest.approx(cash - now.open @ bought - costs)
+        assert ledger.cash.min() >= -1e-12 and ledger.shares.min() >= 0
+        assert not (bought[~now.can_buy] > 0).any()
+        assert not (bought[~now.can_sell & (ledger.delisted_at != bar)] < 0).any()
+
+
+@given(markets(flat=True), st.integers(0, 999))
+def test_at_constant_prices_the_loss_is_exactly_the_costs(bars, seed):
+    ledger, random, owed = open_ledger(bars, n_portfolios=3), np.random.default_rng(seed), 0
+    for bar in range(len(ledger.quotes)):
+        before = ledger.shares.copy()
+        ledger.step(bar, random_order(ledger, bar, random))
+        amounts = 1000 * (ledger.shares - before)
+        owed += np.where(amounts > 0, 0.01 * amounts, -0.0123 * amounts).sum(axis=0)
+    assert 1 - ledger.history.equity[-1] == pytest.approx(owed)
+    assert ledger.history.costs.sum(axis=0) == pytest.approx(owed)
+
+
+@given(markets(), st.integers(0, 999))
+def test_the_one_asset_form_agrees_with_the_ledger(bars, seed):
+    ledger = open_ledger(bars.filter(symbol="a"), n_portfolios=3)
+    wanted = np.random.default_rng(seed).random((3, len(ledger.quotes))) < 0.5
+    history = ledger.run(Order(bar, np.array([0]), row[None] * 1.0) for bar, row in enumerate(wanted.T))
+    quotes = ledger.quotes[:, 0]
+    held = hold(wanted, quotes)
+    np.testing.assert_allclose(np.cumprod(1 + step_returns(held, quotes), axis=1), history.equity.T)
+    trades = np.stack([history.traded, history.costs]) / history.equity_before
+    np.testing.assert_allclose(step_trades(held, quotes), trades.transpose(0, 2, 1), atol=1e-12)
