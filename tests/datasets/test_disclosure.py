@@ -70,6 +70,14 @@ def test_a_filing_sees_the_last_bar_up_to_its_date_or_none():
     np.testing.assert_array_equal(samples.inputs("table", np.arange(4)).ravel(), [np.nan, 1001, 1004, np.nan])
 
 
+def test_a_plain_function_can_give_the_features():
+    def doubled(bars, fundamentals=None):
+        return bars.select("symbol", "time", twice=2 * pl.col("close"))
+
+    data = Data(filings=filings({"time": day(1)}), prices=prices([1000, 1100, 1200]))
+    assert build(data, LEXICON, doubled).inputs("table", np.arange(1)).tolist() == [[2200]]
+
+
 def test_the_baseline_is_the_volatility_of_the_last_sixty_days_without_the_split():
     closes = 1000 * np.exp(np.random.default_rng(0).normal(0, 0.02, 100).cumsum())
     returns = closes[1:] / closes[:-1] - 1

@@ -2,6 +2,7 @@ import shutil
 import unicodedata
 from pathlib import Path
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -45,6 +46,9 @@ SENTENCES = {
     "공급계약 해지 철회": (1, 0),
     "손실이 전년 대비 32.5% 감소하였습니다.": (1, 0),
     "손실이 크게 증가하였습니다.": (0, 1),
+    "적자가 악화되었습니다.": (0, 1),
+    "손실 폭이 개선되었습니다.": (1, 0),
+    "현금의 증가(감소) | 흑자적자전환여부": (0, 0),
     "부채가 증가하였습니다.": (0, 1),
     "비용이 감소하였습니다.": (1, 0),
     "목표를 달성하지 못하였습니다.": (0, 1),
@@ -180,3 +184,10 @@ def test_mistakes_in_the_files_are_named(own, name, text, message):
 def test_bad_settings_are_named(settings):
     with pytest.raises(DartboardError, match=f"label.{next(iter(settings))}"):
         label("기타", **settings)
+
+
+def test_labels_mostly_agree_with_the_people_who_labelled_financial_phrasebank(real_data):
+    bank = pl.read_csv(real_data / "sentiment" / "phrasebank-ko.csv")
+    ours = label(*({"body": sentence} for sentence in bank["kor_sentence"]))["label"]
+    for name, theirs in (("Up", "positive"), ("Down", "negative")):
+        assert (bank["labels"].filter(ours == name) == theirs).mean() > 0.6

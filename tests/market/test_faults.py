@@ -75,9 +75,19 @@ def test_a_dividend_corrects_the_return_and_rounding_in_adj_close_does_not():
     assert clean["close"][2] == clean["close"][3] == pytest.approx(1000, abs=0.02)
 
 
+def test_an_adj_close_that_the_price_contradicts_is_believed_only_for_splits():
+    clean = bars(prices([1000, 1000, 1000, 100], adj_close=[50, 60, 62, 62]))
+    assert clean["close"].to_list() == pytest.approx([1000] * 4)
+
+
 @pytest.mark.parametrize("caps", [[1e6, 1.1e6, 2e5], [1e6, 1e6, 1e6]], ids=["falls too", "is stale"])
 def test_a_market_cap_does_not_explain_a_real_crash(caps):
     assert bars(prices([1000, 1100, 200], market_cap=caps), market="other")["close"][-1] == 200
+
+
+def test_in_an_unknown_market_only_a_tenfold_gap_on_a_quiet_day_is_a_fault():
+    table = prices([100_000, 2000, 400, 20], high=[100_000, 2050, 400, 35])
+    assert faults(bars(table, market="other")) == [1]
 
 
 def test_a_coin_can_crash_by_any_amount():
@@ -154,3 +164,9 @@ def test_later_data_changes_nothing_before_it_but_the_verdict_on_a_jump(closes, 
 def test_samsungs_unadjusted_split_is_the_only_fault_in_sixteen_years(real_data):
     clean = bars(read_prices(real_data / "as-saved" / "naver-unadjusted-split_005930.csv"))
     assert clean.filter("fault")["time"].to_list() == [datetime(2018, 5, 4)]
+
+
+def test_a_corrupt_adj_close_does_not_multiply_samsungs_price(real_data):
+    clean = bars(read_prices(real_data / "as-saved" / "pandas-datareader_005930.xlsx"))
+    assert clean["factor"].max() < 1.05
+    assert not clean["fault"].any()

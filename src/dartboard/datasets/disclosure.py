@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
@@ -99,9 +100,7 @@ def _with_prices(
     )
     if features is None:
         return table.drop("row"), None
-    fundamentals = data.fundamentals if getattr(features, "needs_fundamentals", False) else None
-    # Market-wide features get every stock: which stocks will file later is not known at the time.
-    numbers = features(data.bars, fundamentals, keep=keep.to_numpy())
+    numbers = features_at(features, data, keep.arg_true().to_numpy())
     return table, pl.concat([numbers, numbers.clear(1).with_columns(symbol=pl.lit(""))])
 
 

@@ -7,7 +7,7 @@ and only the matches are then read in order, to apply negation and reversals.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 import polars as pl
@@ -19,6 +19,16 @@ BATCH = 2_000
 Hit = tuple[str, int]
 """A word with whatever changed it, and the sign that it ended with."""
 
+CHANGES: dict[str, Callable[[int], int]] = {
+    "grow": lambda sign: sign,
+    "shrink": lambda sign: -sign,
+    "undo": lambda sign: -sign,
+    "worsen": lambda sign: -1,
+    "improve": lambda sign: 1,
+    "negate": lambda sign: 0,
+}
+"""What each section of grammar.txt makes of the sign before it."""
+
 _AND = re.compile(r" ?(?:및|또는|과|와|이나|나|[,/·ㆍᆞ・]) ?")
 
 
@@ -26,25 +36,25 @@ class Matcher:
     """Reads texts with one set of signed words. `grammar` holds the sections of grammar.txt."""
 
     def __init__(self, signs: dict[str, int], grammar: dict[str, set[str]]) -> None:
-        roles = {
-            word: role for role in ("burden", "grow", "shrink", "undo", "negate") for word in grammar[role]
-        }
+        roles = {word: role for role in ("burden", *CHANGES) for word in grammar[role]}
         words = sorted({*grammar["ignore"], *roles, *signs})
-        meanings = {word: (word, signs.get(word, 0), roles.get(word)) for word in words}
+        meanings = {word: (word, signs.get(word, 0), roles.get(word, "")) for word in words}
         # An ignored word is taken as typed: spaced, it could be two real words.
         spaced = {form: meanings[word] for word in words if word in signs for form in _spellings(word)}
         self._meanings = spaced | meanings
         self._forms = pl.Series(sorted(self._meanings, key=len, reverse=True), dtype=pl.String).implode()
         links = sorted(grammar["link"], key=len, reverse=True)
         filler = re.compile("|".join([*map(re.escape, links), r"\d[\d,]*(?:\.\d+)?|[ %()'\":|\-]"]))
-        self._linked = lru_cache(maxsize=100_000)(lambda gap: not filler.sub("", gap))
+        self._linked = lru_cache(maxsize=100_000)(lambda gap: not filler.sub("", gap.lower()))
 
     def read(self, texts: pl.Series) -> Iterator[list[Hit]]:
         """For each text, its words of good (+1) and bad (-1) news."""
         for start in range(0, len(texts), BATCH):
-            batch = texts.slice(start, BATCH).str.normalize("NFC").str.to_lowercase()
-            batch = batch.str.replace_all(r"[^\S\n]{2,}|[^\S\n ]", " ")
-            found = batch.str.extract_many(self._forms, leftmost=True)
+            batch = texts.slice(start, BATCH).str.replace_all(r"[^\S\n]{2,}|[^\S\n ]", " ")
+            # Normalising takes as long as the rest together, and only decomposed Hangul needs it.
+            if batch.str.contains("[\u1161-\u1175]").any():
+                batch = batch.str.normalize("NFC")
+            found = batch.str.extract_many(self._forms, ascii_case_insensitive=True, leftmost=True)
             yield from map(self._hits, batch.to_list(), found.to_list())
 
     def _hits(self, text: str, found: list[str]) -> list[Hit]:
@@ -54,13 +64,12 @@ class Matcher:
         for form in found:
             start = text.find(form, end)
             gap, end = text[end:start] if start - end <= MAX_GAP else "\n", start + len(form)
-            word, sign, role = self._meanings[form]
+            word, sign, role = self._meanings[form.lower()]
             if burden and role in ("grow", "shrink") and self._linked(gap):
                 run = len(hits)
                 hits.append((f"{burden} {word}", -1 if role == "grow" else 1))
-            elif run < len(hits) and role not in (None, "burden") and self._linked(gap):
-                change = {"grow": 1, "negate": 0}.get(role, -1)
-                hits[run:] = [(f"{words} {word}", change * before) for words, before in hits[run:]]
+            elif run < len(hits) and role in CHANGES and self._linked(gap):
+                hits[run:] = [(f"{words} {word}", CHANGES[role](before)) for words, before in hits[run:]]
             else:
                 joined = (
                     run < len(hits) and hits[-1][1] == sign and (_AND.fullmatch(gap) or self._linked(gap))

@@ -13,7 +13,7 @@ from charset_normalizer import from_bytes
 from dartboard.errors import DartboardError
 
 LABELS = ("Up", "Down", "Stay")
-GRAMMAR = ("undo", "shrink", "grow", "negate", "burden", "link", "ignore")
+GRAMMAR = ("undo", "shrink", "grow", "worsen", "improve", "negate", "burden", "link", "ignore")
 MAX_FILE_BYTES = 2_000_000
 MAX_WORD_LENGTH = 60
 

@@ -11,12 +11,17 @@ ROUNDING = 0.01
 """How far past the limit a vendor's adjusted and rounded prices may go, besides one tick."""
 ADJ_CLOSE_NOISE = 5e-4
 """A smaller change in Adj Close / Close is rounding. Following it would turn flat days into moves."""
+LARGE_DIVIDEND = 0.10
+"""A larger change must show in Close too. If it does not, the stock's later dividends are not believed:
+Yahoo has served dividends fifty times too large."""
 SPLIT_MOVE = 0.30
 """Where there is no price limit, the smallest move that a change in the share count may explain."""
 MISSING_DAYS = 2
 """Up to this many missing days widen the limit. A longer gap is just what a split looks like."""
 LONG_HALT = np.timedelta64(42, "D")
 """After about 30 trading days of halt, an auction sets the open between half and twice the last close."""
+RESCALING, QUIET_RANGE = 9, 1.2
+"""Where the market is unknown, an open this many times off, on a day this quiet, is a change of units."""
 CLEARANCE_DAYS = 7
 """The length of pre-delisting trading (정리매매), which has no limit."""
 
@@ -40,7 +45,10 @@ def clean_prices(prices: pl.DataFrame, market: Market) -> pl.DataFrame:
     anchors = bars.select(_evidence_columns(bars)).with_row_index("row").filter(bars["anchor"])
     factor = _factor(anchors, market)
     anchors = anchors.with_columns(pl.col("open", "close") * factor, tick=1 / pl.col("close"))
-    jump, fault = _jumps(anchors, market, bars["time"])
+    if market.name == "other":
+        jump = fault = _rescalings(anchors)
+    else:
+        jump, fault = _jumps(anchors, market, bars["time"])
 
     last = bars["anchor"].cum_sum().cast(pl.Int64) - 1
     factor = factor.gather(last)
@@ -76,7 +84,7 @@ def _traded(market: Market) -> pl.Expr:
 
 def _evidence_columns(bars: pl.DataFrame) -> list[str | pl.Expr]:
     optional = [_positive(name) for name in ("adj_close", "market_cap") if name in bars.columns]
-    return ["stock", "time", "open", "close", *optional]
+    return ["stock", "time", "open", "close", (pl.col("high") / pl.col("low")).alias("range"), *optional]
 
 
 def _change(values: pl.Expr) -> pl.Expr:
@@ -88,7 +96,11 @@ def _factor(anchors: pl.DataFrame, market: Market) -> pl.Series:
     step = pl.lit(None, pl.Float64)
     if "adj_close" in anchors.columns:
         change = _change((pl.col("adj_close") / pl.col("close")).forward_fill().over("stock"))
-        step = pl.when((change - 1).abs() > ADJ_CLOSE_NOISE).then(change)
+        move = _change(pl.col("close"))
+        large, explains = (change - 1).abs() > LARGE_DIVIDEND, (move * change).log().abs() < move.log().abs()
+        discredited = (large & ~explains).fill_null(False).cum_max().over("stock")
+        credible = pl.when(large).then(explains).otherwise(~discredited)
+        step = pl.when(credible & ((change - 1).abs() > ADJ_CLOSE_NOISE)).then(change)
     if "market_cap" in anchors.columns and market.name != "crypto":
         limit = pl.Series(np.minimum(market.price_limit(anchors["time"].to_numpy()), SPLIT_MOVE) + ROUNDING)
         move, shares = _change(pl.col("close")), _change(pl.col("market_cap") / pl.col("close"))
@@ -101,6 +113,13 @@ def _factor(anchors: pl.DataFrame, market: Market) -> pl.Series:
     if (steps["step"] == 1).all():
         return steps["step"]
     return steps.select(pl.col("step").cum_prod().over("stock")).to_series()
+
+
+def _rescalings(anchors: pl.DataFrame) -> np.ndarray:
+    """A real collapse of that size leaves a wild bar behind it."""
+    opening = _change(pl.col("close")) * pl.col("open") / pl.col("close")
+    rescaled = ~opening.is_between(1 / RESCALING, RESCALING) & (pl.col("range") < QUIET_RANGE)
+    return anchors.select(rescaled.fill_null(False)).to_series().to_numpy()
 
 
 def _jumps(anchors: pl.DataFrame, market: Market, times: pl.Series) -> tuple[np.ndarray, np.ndarray]:

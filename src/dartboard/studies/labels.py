@@ -71,8 +71,9 @@ def study(
         _summary(agreement),
         [
             f"{table.height:,} filings. A hit is a fall after Down, or a rise after Up, from the next open to "
-            f"the close {outcome.horizon} days on. The base rate counts the whole scope.",
-            "Lift is their difference in points, with a 95% interval clustered by quarter and company.",
+            f"the close {outcome.horizon} days on.",
+            "The base rate is the share of hits among all filings in the scope.",
+            "Lift is the difference in points, with a 95% interval clustered by quarter and company.",
         ],
         {"agreement": agreement, "labels_by_outcome": counts},
         {"agreement": _plot(agreement)},

@@ -58,8 +58,8 @@ def _findings(name: str, overrides: list[str], options: dict[str, Any]) -> tuple
         )
     if name == "events":
         return events.study(data, lexicon, categories, **options), [data]
-    keys = {"horizon": "horizon", "move": "threshold", "excess": "excess"}
-    given = {setting: options.pop(option) for option, setting in keys.items() if option in options}
+    settings = {"horizon": "horizon", "move": "threshold", "excess": "excess"}
+    given = {setting: options.pop(option) for option, setting in settings.items() if option in options}
     outcome = instantiate(compose(["label=outcome"])["label"] | given)
     return labels.study(data, lexicon, outcome, categories, **options), [data]
 
