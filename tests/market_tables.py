@@ -1,4 +1,4 @@
-"""Small price and filing tables, written by hand."""
+"""Small price and filing tables, spelled out."""
 
 from datetime import datetime
 

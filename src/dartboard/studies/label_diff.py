@@ -98,7 +98,7 @@ class _Revision:
         if revision is not None:
             if not (commit := _git("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")):
                 raise DartboardError(
-                    f"{revision} is no git revision of this folder. `git log --oneline` lists them."
+                    f"{revision} is no git revision of this folder. Commit the rules, or see `git log`."
                 )
             self.commit = commit.decode().strip()
 

@@ -70,7 +70,7 @@ def study(
         f"Lexicon labels against a move of {100 * outcome.threshold:g}% over {outcome.horizon} days",
         _summary(agreement),
         [
-            f"{table.height:,} filings. A hit is a fall after Down, or a rise after Up, from the next open to "
+            f"{table.height:,} filings. A hit is a fall after Down or a rise after Up, from the next open to "
             f"the close {outcome.horizon} days on.",
             "The base rate is the share of hits among all filings in the scope.",
             "Lift is the difference in points, with a 95% interval clustered by quarter and company.",
