@@ -27,11 +27,7 @@ def verdict_tags(
     from dartboard.report.leaderboard import build_boards
 
     return {
-        run_id: {
-            "verdict": row.verdict,
-            "beats_baseline": str(row.beats_baseline).lower(),
-            "among_best": str(bool(row.among_best)).lower(),
-        }
+        run_id: {"verdict": row.verdict, "beats_baseline": str(row.beats_baseline).lower()}
         for board in build_boards(records, focus)
         for row in board.rows
         for run_id in row.run_ids

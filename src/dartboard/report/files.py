@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from dartboard.errors import DartboardError
 from dartboard.evaluation.export import csv_bytes
 from dartboard.report.backtests import judge_strategies
-from dartboard.report.leaderboard import build_boards
+from dartboard.report.leaderboard import build_boards, compare_with_leader
 from dartboard.report.page import render
 from dartboard.report.tables import leaderboard, markdown_report
 from dartboard.storage import atomic
@@ -25,6 +25,7 @@ def write_report(records: Sequence[Record], out: Path) -> Path:
             "holds mlflow.db."
         )
     for board in boards:
+        compare_with_leader(board)
         judge_strategies(board)
     files = {
         "leaderboard.csv": csv_bytes(leaderboard(boards)),

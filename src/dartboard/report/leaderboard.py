@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+MAX_CONFIDENCE_SET = 3000
+
 
 @dataclass
 class Board:
@@ -122,15 +124,17 @@ def _board(rows: list[Row], tried: int) -> Board:
     for twins in groups(rows, lambda row: row.name):
         for row in twins if len(twins) > 1 else ():  # The code or a config file changed between them.
             row.settings = f"{row.settings} version {row.tag('configuration')[:6]}".strip()
-    if testable := [row for row in rows if row.testable]:
-        _compare(testable)
     return Board(rows, tried, [text for text in rows[0].overrides if text in shared])
 
 
-def _compare(rows: list[Row]) -> None:
-    evidence = rows[0].evidence
-    parts = evidence.direction * np.nan_to_num([row.evidence.parts for row in rows])
-    behind = np.minimum(2 * p_values(parts[0] - parts, evidence.inflation), 1)
-    for row, p_value, kept in zip(rows, behind, confidence_set(parts, evidence.inflation), strict=True):
-        row.p_vs_leader, row.among_best = float(p_value), bool(kept)
-    rows[0].p_vs_leader = nan
+def compare_with_leader(board: Board) -> None:
+    """Fill in each row's two-sided p-value against the leader, and whether it is among the best."""
+    if not (rows := [row for row in board.rows if row.testable]):
+        return
+    inflation = board.evidence.inflation
+    parts = board.evidence.direction * np.nan_to_num([row.evidence.parts for row in rows])
+    for row, p_value in zip(rows[1:], p_values(parts[0] - parts[1:], inflation), strict=True):
+        row.p_vs_leader = min(2 * float(p_value), 1.0)
+    if len(rows) <= MAX_CONFIDENCE_SET:
+        for row, kept in zip(rows, confidence_set(parts, inflation), strict=True):
+            row.among_best = bool(kept)

@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dartboard.evaluation.export import csv_bytes
 from dartboard.report import charts, panels, tables, wording
+from dartboard.report.font import hangul_face
 from dartboard.report.leaderboard import Board
 from dartboard.report.pairs import paired_view
 from dartboard.report.plots import plots
@@ -36,12 +37,11 @@ def render(boards: list[Board]) -> str:
     style, script = (
         (files(__package__) / "templates" / name).read_text("utf-8") for name in ("page.css", "page.js")
     )
-    return environment.get_template("page.html").render(
-        boards=boards,
-        style=style,
-        script=script,
-        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+    digest = b64encode(sha256(script.encode()).digest()).decode()
+    page = environment.get_template("page.html").render(
+        boards=boards, style=style, script=script, script_hash=digest
     )
+    return page.replace('<style id="hangul">', f'<style id="hangul">{hangul_face(page)}', 1)
 
 
 def _downloads(table: pl.DataFrame, readable: pl.DataFrame | None = None) -> list[tuple[str, str, str]]:

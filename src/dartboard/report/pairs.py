@@ -55,7 +55,7 @@ def paired_view(board: Board) -> PairedView | None:
         parts = np.mean([pair.parts for pair in pairs], axis=0)
         p_value = min(1.0, 2 * float(p_values(np.array([parts, -parts]), evidence.inflation).min()))
         if evidence.headline != "total_return":  # Its parts are log growth, and so on another scale.
-            half = margin(parts - evidence.shares * parts.sum(), evidence.inflation)
+            half = margin(parts, evidence.shares, evidence.inflation)
     wins = sum(evidence.direction * pair.difference > 0 for pair in pairs)
     pairs.sort(key=lambda pair: pair.name)
     return PairedView(pairs, fmean(pair.difference for pair in pairs), wins, half, p_value)

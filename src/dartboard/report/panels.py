@@ -7,7 +7,6 @@ from math import isfinite
 import numpy as np
 import polars as pl
 
-from dartboard.report import wording
 from dartboard.report.leaderboard import Board, groups
 from dartboard.report.pairs import PairedView
 from dartboard.report.plots import MAX_LINES
@@ -61,10 +60,15 @@ def confusions(board: Board) -> list[tuple[Row, list[str], np.ndarray]]:
     return found
 
 
-def mistakes(board: Board) -> pl.DataFrame | None:
-    stored = board.leader.runs[0].read("mistakes.csv")
-    table = pl.read_csv(stored, infer_schema=False).head(MAX_MISTAKES) if stored else None
-    return table if table is not None and len(table) else None
+def mistakes(board: Board) -> tuple[Row, pl.DataFrame] | None:
+    """Those of the best row that read text."""
+    for row in board.rows[:MAX_LINES]:
+        if stored := row.runs[0].read("confident_mistakes.csv"):
+            table = pl.read_csv(stored, infer_schema=False).head(MAX_MISTAKES)
+            names = {str(index): name for index, name in enumerate(json.loads(row.tag("classes") or "[]"))}
+            shown = table.select("text", pl.col("target", "prediction").replace(names), "times", "symbol")
+            return (row, shown) if len(shown) else None
+    return None
 
 
 def provenance(board: Board) -> list[tuple[str, str]]:
@@ -81,13 +85,3 @@ def provenance(board: Board) -> list[tuple[str, str]]:
     evidence = board.evidence
     blocks = f", tested in {len(evidence.shares)} blocks" if evidence.enough else ""
     return [("test set", f"{board.leader.tag('test_set')}{blocks}"), *sorted(found)]
-
-
-def paper_figures(row: Row) -> list[str]:
-    """Each figure that a paper reports for this cell, beside ours."""
-    metrics = sorted(key.removeprefix("paper_") for key in row.runs[0].metrics if key.startswith("paper_"))
-    return [
-        f"{wording.metric_name(metric)} {wording.number(row.metric(f'paper_{metric}'), metric)} in the paper, "
-        f"{wording.number(row.metric(metric), metric)} here"
-        for metric in metrics
-    ]

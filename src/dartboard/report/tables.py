@@ -7,6 +7,7 @@ import polars as pl
 
 from dartboard.report import wording
 from dartboard.report.leaderboard import Board
+from dartboard.report.pairs import paired_view
 from dartboard.report.rows import Row
 
 METRICS = (
@@ -47,6 +48,7 @@ def _entry(board: Board, rank: int, row: Row) -> dict[str, Any]:
         "deflated_sharpe": row.deflated_sharpe,
         "overfitting_probability": board.overfitting,
         **{name: row.metric(name) for name in METRICS},
+        **{name: row.metric(name) for name in sorted(row.runs[0].metrics) if name.startswith("paper_")},
         "test_set": row.tag("test_set"),
         "test_samples": row.evidence.rows,
         "chronological": row.tag("chronological"),
@@ -58,10 +60,10 @@ def _entry(board: Board, rank: int, row: Row) -> dict[str, Any]:
 
 
 def beside(board: Board) -> list[str]:
-    """The two metrics to show next to the headline."""
-    wanted = ("sharpe", "max_drawdown", "f1", "roc_auc", "accuracy", "mcc", "mase", "mae")
-    logged = board.leader.runs[0].metrics
-    return [name for name in wanted if name in logged and name != board.evidence.headline][:2]
+    """Up to two metrics to show next to the headline: one of the predictions, and one of their backtest."""
+    logged = board.leader.runs[0].metrics.keys() - {board.evidence.headline}
+    kinds = ("f1", "roc_auc", "accuracy", "mase", "mae", "max_drawdown"), ("sharpe", "total_return")
+    return [found[0] for kind in kinds if (found := [name for name in kind if name in logged])]
 
 
 def readable(board: Board) -> pl.DataFrame:
@@ -90,13 +92,14 @@ def markdown_table(table: pl.DataFrame) -> str:
 
 
 def markdown_report(boards: list[Board]) -> str:
-    blocks = ["# Leaderboard", _plain(wording.overall(boards))]
+    blocks = ["# Leaderboard", _plain(" ".join(wording.opening(boards)))]
     for board in boards:
         blocks += [
             f"## {_plain(wording.title(board))}",
             f"**{_plain(wording.answer(board))}** {_plain(wording.reason(board))}",
             f"{wording.scope(board)}. {_plain(' '.join(board.shared))}".strip(),
             markdown_table(readable(board)).rstrip(),
+            _plain(wording.paired(view, board.evidence.headline)) if (view := paired_view(board)) else "",
             "\n".join(f"- {_plain(caveat)}" for caveat in wording.caveats(board)),
         ]
     return "\n\n".join(filter(None, blocks)) + "\n"

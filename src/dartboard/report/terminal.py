@@ -14,11 +14,13 @@ from dartboard.report.pairs import paired_view
 from dartboard.report.rows import Row
 
 MAX_ROWS = 10
+MAX_BOARDS = 12
+"""Past this, as in a sweep over many symbols, only the opening sentences cover the rest."""
 
 
 def print_boards(boards: list[Board], focus: Collection[str] | None) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
-    for board in boards:
+    for board in boards[:MAX_BOARDS]:
         shown = _shown(board, set(focus or ()))
         console.print(f"\n{wording.title(board)}", style="bold")
         console.print(wording.scope(board), style="dim")
@@ -27,8 +29,15 @@ def print_boards(boards: list[Board], focus: Collection[str] | None) -> None:
             console.print(f"{hidden:,} more in the page that `dartboard report` writes.", style="dim")
         answer = Text(wording.answer(board), "bold green" if board.winners else "bold")
         console.print(answer, wording.reason(board))
+        for _, row in shown:
+            for figure in wording.paper_figures(row):
+                console.print(f"{row.name}: {figure}.")
         if view := paired_view(board):
             console.print(wording.paired(view, board.evidence.headline))
+    if len(boards) > MAX_BOARDS:
+        console.print(f"\n{len(boards) - MAX_BOARDS:,} more test sets in the page.", style="dim")
+    if len(boards) > 1:
+        console.print("", *wording.opening(boards), sep="\n", style="bold")
     if caveats := dict.fromkeys(caveat for board in boards for caveat in wording.caveats(board)):
         console.print("", *caveats, sep="\n", style="dim")
 
@@ -55,8 +64,8 @@ def _table(board: Board, shown: list[tuple[int, Row]]) -> Table:
         seeds = f"\nmean ± sd of {len(row.runs)} seeds" if len(row.runs) > 1 else ""
         cells = score, wording.interval(row), wording.p_text(row.p_value), wording.VERDICTS[row.verdict]
         table.add_row(str(rank), row.name + seeds, *cells, style="green" if row.beats_baseline else None)
-    for name, score_ in board.leader.baselines.items():
+    for name, value in board.leader.baselines.items():
         table.add_row(
-            "", wording.metric_name(name), wording.number(score_, headline), "", "", "baseline", style="dim"
+            "", wording.metric_name(name), wording.number(value, headline), "", "", "baseline", style="dim"
         )
     return table

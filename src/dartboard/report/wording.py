@@ -1,14 +1,21 @@
 """Verdicts and caveats as sentences, the same in the terminal, the page and the Markdown file."""
 
 from math import isnan
+from statistics import fmean
 
 from dartboard.evaluation.significance.blocks import MIN_BLOCKS
 from dartboard.evaluation.significance.bootstrap import LEVEL
-from dartboard.report.leaderboard import Board
-from dartboard.report.pairs import PairedView
+from dartboard.report.leaderboard import Board, groups
+from dartboard.report.pairs import PairedView, paired_view
 from dartboard.report.rows import BEATS, NO_BETTER, NOT_CHRONOLOGICAL, TOO_LITTLE, Row
 
 VERDICTS = {BEATS: "beats", NO_BETTER: "no better", TOO_LITTLE: "too few", NOT_CHRONOLOGICAL: "not ranked"}
+_KINDS = {
+    (False, False): "On real data",
+    (False, True): "On lexicon labels, which say nothing about prices",
+    (True, False): "On simulated data",
+    (True, True): "On simulated data with lexicon labels",
+}
 _METRICS = {
     "roc_auc": "ROC AUC",
     "pr_auc": "PR AUC",
@@ -81,11 +88,13 @@ def answer(board: Board) -> str:
         return "No verdict: these models were trained on data from after what they predicted."
     if not board.leader.testable:
         return "There is too little test data for a verdict."
-    baselines = "the baseline" if len(board.leader.baselines) == 1 else "every baseline"
+    baselines = "the baseline" if len(board.leader.baselines) == 1 else "the baselines"
     if not board.winners:
         return f"No model beats {baselines}."
     if len(board.winners) == 1:
         return f"{board.winners[0].name} beats {baselines}."
+    if len(board.winners) == len(board.rows):
+        return f"Each of the {len(board.rows):,} configurations beats {baselines}."
     return f"{len(board.winners):,} of {len(board.rows):,} configurations beat {baselines}."
 
 
@@ -119,27 +128,56 @@ def reason(board: Board) -> str:
     return f"{facts}, a lead that luck could explain {test}."
 
 
-def overall(boards: list[Board]) -> str:
-    """The sentence that opens a report."""
-    judged = [board for board in boards if board.leader.chronological and board.leader.testable]
-    won = [board for board in judged if board.winners]
+def opening(boards: list[Board]) -> list[str]:
+    """The sentences that open a report. Real outcomes come first, and are never counted with the rest."""
     if len(boards) == 1:
-        sentence = answer(boards[0])
-    elif not judged:
-        sentence = f"None of the {len(boards):,} test sets allows a verdict."
-    elif not won:
-        sentence = f"No model beats its baselines on the {counted(len(judged), 'test set')} judged."
-    else:
-        sentence = (
-            f"A model beats its baselines on {len(won):,} of {counted(len(judged), 'test set')} judged."
-        )
-    if all(board.simulated for board in boards):
-        sentence += " The data is simulated."
-    elif won and (simulated := sum(board.simulated for board in won)):
-        sentence += f" The data is simulated in {counted(simulated, 'such case')}."
-    if words := sum(map(_from_lexicon, won)):
-        sentence += f" In {counted(words, 'such case')} the labels come from a word list, not from prices."
-    return sentence
+        return [answer(boards[0]) + " The data is simulated." * boards[0].simulated, reason(boards[0])]
+    sentences = []
+    judged = [board for board in boards if board.leader.chronological and board.leader.testable]
+    for kind in groups(sorted(judged, key=_kind), _kind):
+        setting, sets = _KINDS[_kind(kind[0])], counted(len(kind), "test set")
+        won = sum(bool(board.winners) for board in kind)
+        if not won:
+            sentences.append(f"{setting}, no model beats its baselines ({sets}).")
+        else:
+            luck = f", where luck alone could give {LEVEL * len(kind):.0f}" * (LEVEL * len(kind) >= 1)
+            sentences.append(f"{setting}, a model beats its baselines in {won:,} of {sets}{luck}.")
+    if unjudged := len(boards) - len(judged):
+        sentences.append(f"There is no verdict on {counted(unjudged, 'test set')}.")
+    return sentences + _paired_overall(boards)
+
+
+def _kind(board: Board) -> tuple[bool, bool]:
+    return board.simulated, _from_lexicon(board)
+
+
+def _paired_overall(boards: list[Board]) -> list[str]:
+    """Test sets of one study, such as three coins, are not independent, so their mean is given untested."""
+    sentences = []
+    for study in groups(
+        boards, lambda board: (board.leader.param("dataset"), board.evidence.headline, _kind(board))
+    ):
+        views = list(filter(None, map(paired_view, study)))
+        if len(views) > 1:
+            headline, pairs = study[0].evidence.headline, [pair for view in views for pair in view.pairs]
+            dataset = "simulated " * study[0].simulated + study[0].leader.param("dataset")
+            difference = number(fmean(pair.difference for pair in pairs), headline, "+")
+            sentences.append(
+                f"Over {len(views):,} test sets of {dataset}, RWFV minus WFV averages {difference} in "
+                f"{metric_name(headline)}, and RWFV is ahead in {sum(view.wins for view in views):,} of "
+                f"{len(pairs):,} pairs."
+            )
+    return sentences
+
+
+def paper_figures(row: Row) -> list[str]:
+    """Each figure that a paper reports for this cell, beside ours."""
+    metrics = sorted(key.removeprefix("paper_") for key in row.runs[0].metrics if key.startswith("paper_"))
+    return [
+        f"{metric_name(metric)} {number(row.metric(metric), metric)} here, "
+        f"{number(row.metric(f'paper_{metric}'), metric)} in the paper"
+        for metric in metrics
+    ]
 
 
 def paired(view: PairedView, headline: str) -> str:
@@ -164,6 +202,12 @@ def caveats(board: Board) -> list[str]:
         found.append(
             "Lexicon labels come from the filings' own words. These scores measure how well a model recovers "
             "a word list, and say nothing about prices."
+        )
+    if any(row.tag("survivors_only") == "true" for row in board.rows):
+        found.append("No stock in this data is ever delisted, so the worst losses are probably missing.")
+    if any(map(paper_figures, board.rows)):
+        found.append(
+            "A paper's figures come from its own data and test period. They are shown, not competed with."
         )
     tags = (item for row in board.rows for run in row.runs for item in run.tags.items())
     found += [text for _, text in sorted({item for item in tags if item[0].startswith("caveat_")})]

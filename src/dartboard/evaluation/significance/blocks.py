@@ -25,8 +25,9 @@ class Blocks:
 
 
 def cut_blocks(predictions: pl.DataFrame, at_most: int) -> Blocks:
-    """As many blocks of about equal rows as the labels' overlap allows. An instant is never split.
+    """As many blocks as the labels' overlap allows, each of equally many instants.
 
+    Equal rows would put most cuts in the busiest weeks, such as the dividend season, where most labels cross.
     Undated samples are dealt into blocks at random.
     """
     if predictions["known_at"].null_count():
@@ -39,11 +40,9 @@ def cut_blocks(predictions: pl.DataFrame, at_most: int) -> Blocks:
     )
     start, end, rows = (column.to_numpy().astype(np.int64) for column in windows)
     instants, instant = np.unique(start, return_inverse=True)
-    sizes = np.bincount(instant, rows)
-    middles = (sizes.cumsum() - sizes / 2) / sizes.sum()
     whole = _variance(start, end, rows, np.zeros_like(instant))
     for wanted in range(max(min(MAX_BLOCKS, at_most), MIN_BLOCKS), MIN_BLOCKS - 1, -1):
-        used, block = np.unique((middles * wanted).astype(np.int64), return_inverse=True)
+        used, block = np.unique(np.arange(len(instants)) * wanted // len(instants), return_inverse=True)
         inflation = whole / _variance(start, end, rows, block[instant]) if whole else 1.0
         if inflation <= MAX_INFLATION:
             break

@@ -14,12 +14,12 @@ LEVEL = 0.05
 REPLICATES = 3999
 
 
-def margin(residuals: np.ndarray, inflation: float) -> float:
-    """Half the width of the 95% interval of a sum of blocks, given their residuals."""
-    count = len(residuals)
-    error = np.sqrt(inflation * (residuals**2).sum() * count / (count - 1))
+def margin(parts: np.ndarray, shares: np.ndarray, inflation: float) -> float:
+    """Half the width of the 95% interval of the sum of `parts`, of which each block should hold its share."""
+    residuals = (parts - shares * parts.sum()) / np.sqrt(1 - shares)
+    error = np.sqrt(inflation * (residuals**2).sum())
     flipped = np.quantile(np.abs(_flipped(_unit(residuals[None]))), 1 - LEVEL)
-    return float(error * _t(flipped, count))
+    return float(error * _t(flipped, len(parts)))
 
 
 def p_values(gains: np.ndarray, inflation: float) -> np.ndarray:
@@ -40,18 +40,27 @@ def step_down(gains: np.ndarray, inflation: float) -> np.ndarray:
 
 
 def confidence_set(parts: np.ndarray, inflation: float) -> np.ndarray:
-    """Which rows cannot be told from the best (Hansen, Lunde and Nason's model confidence set, by T-max).
+    """Which rows cannot be told from the best: Hansen, Lunde and Nason's model confidence set, by the range.
 
-    `parts` holds what each block adds to each model's score, higher being better.
+    `parts` holds what each block adds to each model's score, higher being better. The work grows with the
+    square of the rows.
     """
-    kept = np.ones(len(parts), dtype=bool)
-    while kept.sum() > 1:
-        units = _unit(parts[kept].mean(axis=0) - parts[kept])
-        observed = _observed(units, inflation)
-        if _share(_flipped(units).max(axis=0, keepdims=True), observed.max(keepdims=True))[0] > LEVEL:
-            break
-        kept[np.flatnonzero(kept)[observed == observed.max()]] = False
-    return kept
+    behind = np.array([_observed(_unit(parts - row), inflation) for row in parts])
+    kept, dropped = np.ones(len(parts), dtype=bool), []
+    rival = behind.argmax(axis=1)
+    while (gaps := np.where(kept, behind[np.arange(len(parts)), rival], 0)).max() > 0:
+        worst = gaps.argmax()
+        dropped.append((worst, gaps[worst]))
+        kept[worst], behind[:, worst] = False, 0
+        rival[rival == worst] = behind[rival == worst].argmax(axis=1)
+    # Put the rows back, the best first, so that each pair is flipped once however many steps there are.
+    widest, members, largest = np.zeros((1, REPLICATES)), kept.copy(), kept
+    for row, gap in reversed(dropped):
+        widest = np.maximum(widest, np.abs(_flipped(_unit(parts[members] - parts[row]))).max(axis=0))
+        members[row] = True
+        if _share(widest, np.array([gap]))[0] > LEVEL:
+            largest = members.copy()
+    return largest
 
 
 def _unit(gains: np.ndarray) -> np.ndarray:

@@ -16,13 +16,17 @@ from dartboard.evaluation.predictions import LOWER_IS_BETTER, as_baseline
 from dartboard.evaluation.significance.blocks import cut_blocks
 from dartboard.evaluation.significance.bootstrap import margin
 from dartboard.evaluation.significance.curves import classifier_curves
-from dartboard.evaluation.significance.scores import HEADLINES, Scores, block_scores
+from dartboard.evaluation.significance.scores import HEADLINES, Scores, block_scores, chance_scores
 from dartboard.outputs import Outputs
 
 ARTIFACT = "evidence.json"
 FORMAT_VERSION = 1
 RARE_PER_BLOCK = 2
 """Blocks must hold at least this many samples of the rarer class on average."""
+MIN_EFFECTIVE_BLOCKS = 5
+"""The information must be spread at least as widely as over this many equal blocks."""
+GUESSABLE = ("f1", "macro_f1", "precision", "recall")
+"""Guessing can outscore a constant on these, so a model must also lead guesses as frequent as its own."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Evidence:
     parts: np.ndarray
     """What each block adds to the model's score."""
     gains: np.ndarray
-    """What each block adds to the model's lead, with a row for each hurdle that it must clear."""
+    """What each block adds to the model's lead, with a row for each hurdle: the baselines come first."""
     alone: np.ndarray
     """The score of each block on its own: the model's, then each baseline's."""
     curves: dict[str, Any]
@@ -53,7 +57,7 @@ class Evidence:
         """The 95% interval around `score`, or NaN if there is too little data."""
         if not self.enough:
             return np.nan, np.nan
-        half = margin(self.parts - self.shares * self.parts.sum(), self.inflation)
+        half = margin(self.parts, self.shares, self.inflation)
         if self.headline == "total_return":
             return float((1 + score) * np.exp(-half) - 1), float((1 + score) * np.exp(half) - 1)
         lowest = {"mcc": -1.0, "rank_ic": -1.0, "sharpe": -np.inf}.get(self.headline, 0.0)
@@ -77,7 +81,7 @@ def cell_outputs(predictions: pl.DataFrame, headline: str, baselines: Sequence[s
     """The interval as the metrics `<headline>_low` and `_high`, and the evidence as an artifact."""
     if not any(headline in names for names in HEADLINES.values()):
         choices = ", ".join(name for names in HEADLINES.values() for name in names)
-        raise DartboardError(f"headline={headline} cannot be tested. Choose one of {choices}.")
+        raise DartboardError(f"metric={headline} cannot be tested. Choose one of {choices}.")
     shares, at_most = _information(predictions, headline)
     blocks = cut_blocks(predictions, at_most)
     shares = np.bincount(blocks.of_row, shares)
@@ -88,20 +92,21 @@ def cell_outputs(predictions: pl.DataFrame, headline: str, baselines: Sequence[s
     if headline in CURVE_METRICS and blocks.edges and predictions["fold"].n_unique() > 1:
         live = np.array([_parts(block_scores(_as_known(view), headline, blocks), shares) for view in views])
         gains = np.vstack([gains, live[0] - live[1:]])
+    if headline in GUESSABLE:
+        gains = np.vstack([gains, parts[0] - _parts(chance_scores(predictions, headline, blocks), shares)])
+    classifies = headline in HEADLINES["classification"]
     alone = np.array([score.alone for score in scores])
     evidence = Evidence(
         headline=headline,
         rows=predictions["sample_id"].n_unique(),
-        enough=bool(blocks.enough),
+        enough=bool(blocks.enough and 1 / (shares**2).sum() >= MIN_EFFECTIVE_BLOCKS),
         inflation=blocks.inflation,
         edges=blocks.edges,
         shares=shares,
         parts=parts[0],
         gains=gains,
         alone=np.expm1(alone * shares) if headline == "total_return" else alone,
-        curves=classifier_curves(predictions, baselines[0])
-        if headline in HEADLINES["classification"]
-        else {},
+        curves=classifier_curves(predictions, baselines[0]) if classifies else {},
     )
     whole = scores[0].whole
     low, high = evidence.interval(np.expm1(whole) if headline == "total_return" else whole)
@@ -128,9 +133,7 @@ def _information(predictions: pl.DataFrame, headline: str) -> tuple[np.ndarray, 
 
 def _parts(scores: Scores, shares: np.ndarray) -> np.ndarray:
     """Split a score over blocks by the jackknife. For a mean, a part is the block's sum / all rows."""
-    residuals = (1 - shares) * (
-        scores.whole - np.where(np.isnan(scores.without), scores.whole, scores.without)
-    )
+    residuals = (1 - shares) * np.nan_to_num(scores.whole - scores.without)
     return residuals + shares * (scores.whole - residuals.sum())
 
 

@@ -35,9 +35,22 @@ def block_scores(table: pl.DataFrame, headline: str, blocks: Blocks) -> Scores:
     with np.errstate(divide="ignore", invalid="ignore"):
         if headline in CURVE_METRICS:
             return _fold_areas(table, headline, blocks)
-        sums, formula = _sums(table, headline, blocks)
-        total = sums.sum(axis=0, keepdims=True)
-        return Scores(float(formula(total)[0]), formula(total - sums), formula(sums))
+        return _from_sums(*_sums(table, headline, blocks))
+
+
+def chance_scores(table: pl.DataFrame, headline: str, blocks: Blocks) -> Scores:
+    """What guessing would score, if it named each class as often as the model does."""
+
+    def formula(counts: np.ndarray) -> np.ndarray:
+        actual, named = counts.sum(axis=2, keepdims=True), counts.sum(axis=1, keepdims=True)
+        return count_metrics(actual * named / np.maximum(actual.sum(axis=1, keepdims=True), 1))[headline]
+
+    return _from_sums(_confusions(table, blocks), formula)
+
+
+def _from_sums(sums: np.ndarray, formula: Formula) -> Scores:
+    total = sums.sum(axis=0, keepdims=True)
+    return Scores(float(formula(total)[0]), formula(total - sums), formula(sums))
 
 
 def _sums(table: pl.DataFrame, headline: str, blocks: Blocks) -> tuple[np.ndarray, Formula]:
