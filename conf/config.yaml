@@ -7,12 +7,14 @@ defaults:
   - validation: wfv
   - backtest: default
   - pretrain: default
+  - search: null
   - dataset: disclosure_down
   - experiment: null
 
 seed: 0
 scaling: standard  # none, standard, robust or rolling
 metric: null       # what ranks runs; null is the dataset's headline metric
+store_model: true  # keep the last fold's model with the run, for `dartboard predict`
 
 data:
   # Each is a file or a folder. With none given, the embedded data is used.
@@ -33,6 +35,7 @@ data:
   # For files that cannot be read unaided.
   date_format: null
   timezone: null
+  decimal: null
   text_column: null
   label_column: null
   time_column: null

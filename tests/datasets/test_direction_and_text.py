@@ -45,6 +45,12 @@ def test_direction_by_hand_with_a_halt_and_an_unadjusted_split():
     assert samples.outputs.metrics == {"left_out_halted": 1, "left_out_price_fault": 1}
 
 
+def test_a_crash_before_delisting_is_known_to_be_real_only_once_the_stock_has_gone():
+    listed = [prices("000010", [100, 20, 10]), prices("000020", [50] * 6)]
+    first = direction.build(Data(prices=pl.concat(listed)), closes).table.row(0, named=True)
+    assert (first["symbol"], first["target"], first["label_end"]) == ("000010", 0, datetime(2024, 1, 4))
+
+
 def test_a_window_never_reaches_into_another_symbol():
     samples = direction.build(
         Data(prices=pl.concat([prices("A", [1, 2, 3]), prices("B", [7, 8, 9])])), closes

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import polars as pl
 
+from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.outputs import Outputs
@@ -15,7 +17,11 @@ def build(data: Data, features: Callable[..., pl.DataFrame]) -> Samples:
     A halt is no sample, and the bar before it is judged by the first close after it.
     """
     bars = data.bars
-    fundamentals = data.fundamentals if getattr(features, "needs_fundamentals", False) else None
+    # That a jump was pre-delisting trading, and no fault, shows only once the stock has gone.
+    calendar = bars["time"].unique().sort()
+    last = pl.lit(calendar).search_sorted(pl.col("time").max().over("symbol"))
+    gone = pl.lit(calendar).gather((last + 1).clip(upper_bound=len(calendar) - 1))
+    jumps = (pl.col("segment").shift(-1) > pl.col("segment")).over("symbol")
     table = (
         bars.with_row_index("row")
         .with_columns(faults=pl.col("fault").cum_sum().over("symbol"))
@@ -25,7 +31,7 @@ def build(data: Data, features: Callable[..., pl.DataFrame]) -> Samples:
             "row",
             sample_id=pl.format("{}@{}", "symbol", pl.col("time").dt.to_string("%Y-%m-%dT%H:%M:%S")),
             known_at="time",
-            label_end=pl.col("time").shift(-1).over("symbol"),
+            label_end=pl.when(jumps).then(gone).otherwise(pl.col("time").shift(-1).over("symbol")),
             target=(pl.col("close").shift(-1) > pl.col("close")).over("symbol").cast(pl.Int64),
             crosses_fault=(pl.col("faults").shift(-1) > pl.col("faults")).over("symbol").fill_null(False),
         )
@@ -39,7 +45,7 @@ def build(data: Data, features: Callable[..., pl.DataFrame]) -> Samples:
         task="classification",
         headline="accuracy",
         classes=("Not up", "Up"),
-        features=features(bars, fundamentals),
+        features=features_at(features, data, np.arange(bars.height)),
         bars=bars,
         market=data.market,
         options={"strategy": "long_flat"},

@@ -24,6 +24,7 @@ READING_SETTINGS = (
     "bodies",
     "date_format",
     "timezone",
+    "decimal",
     "text_column",
     "label_column",
     "time_column",
@@ -48,7 +49,7 @@ class Data:
 
     @cached_property
     def prices(self) -> pl.DataFrame:
-        options = self._options("date_format", "timezone")
+        options = self._options("date_format", "timezone", "decimal")
         return self._table("prices", readers.read_prices, symbols=self.symbols, **options)
 
     @cached_property
@@ -59,7 +60,7 @@ class Data:
     def fundamentals(self) -> pl.DataFrame | None:
         if not self.has("fundamentals"):
             return None
-        options = self._options("date_format", "reporting_lag")
+        options = self._options("date_format", "decimal", "reporting_lag")
         return self._table("fundamentals", readers.read_fundamentals, **options)
 
     @cached_property
@@ -71,7 +72,9 @@ class Data:
     def index(self) -> pl.DataFrame | None:
         if not self.has("index"):
             return None
-        return self._table("index", readers.read_prices, **self._options("date_format", "timezone"))
+        return self._table(
+            "index", readers.read_prices, **self._options("date_format", "timezone", "decimal")
+        )
 
     @cached_property
     def symbols(self) -> list[str] | None:

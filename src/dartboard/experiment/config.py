@@ -82,7 +82,7 @@ class Composer:
                 cells.append(self.cell(overrides, unknown))
                 applied.update(override.key for override in cells[-1].overrides)
         for key, error in unknown.items():
-            if key not in applied:
+            if key in axes and key not in applied:
                 raise error
         return list({tuple(cell.arguments): cell for cell in cells}.values())
 

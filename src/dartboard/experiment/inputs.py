@@ -39,7 +39,9 @@ def dataset_axes(config: dict[str, Any]) -> list[str]:
 
 def relevant_config(config: dict[str, Any]) -> dict[str, Any]:
     """The config, less the sections that a run of this dataset never reads."""
-    unused = {"label", "features", "pretrain", "search", "launcher"} - set(dataset_axes(config))
+    unused = {"label", "features", "pretrain", "search", "launcher", "store_model"} - set(
+        dataset_axes(config)
+    )
     return {name: section for name, section in config.items() if name not in unused}
 
 

@@ -34,6 +34,7 @@ def parse(argument: str) -> list[Override]:
 
     What Hydra's grammar rejects is taken as text, so `data.prices=삼성전자 (1).csv` needs no quotes.
     """
+    argument = re.sub(r"^([+~]*)hydra[./]launcher\b", r"\1launcher", argument)  # As Hydra's users know it.
     match = _OVERRIDE.fullmatch(argument)
     if match is None or (match["value"] is None and match["prefix"] != "~"):
         raise DartboardError(f"{argument!r} is not an override. Write key=value, as in model=lightgbm.")

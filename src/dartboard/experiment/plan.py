@@ -137,7 +137,12 @@ def _name(cell: Cell, names: dict[str, str], simulated: bool) -> str:
         section, _, key = override.key.rpartition(".")
         if override.key == "data.symbols" and not isinstance(override.value, list):
             words.append(Path(str(override.value)).name)
-        elif section not in ("data", "validation") and override.key not in (*AXES, "experiment", "launcher"):
+        elif section not in ("data", "validation", "launcher") and override.key not in (
+            *AXES,
+            "experiment",
+            "launcher",
+            "store_model",
+        ):
             words.append(f"{key}={override.value}")
         elif override.key == "features" and "features" in names:
             words.append(names["features"])
