@@ -64,12 +64,16 @@ def bodies(folder, counts):
         place = folder / f"filings-{count}"
         (place / "bodies").mkdir(parents=True)
         ids = [str(20240102000000 + number) for number in range(count)]
-        pl.DataFrame({"rcept_no": ids, "rcept_dt": "20240102", "report_nm": "공급계약"}).write_csv(place / "list.csv")
+        pl.DataFrame({"rcept_no": ids, "rcept_dt": "20240102", "report_nm": "공급계약"}).write_csv(
+            place / "list.csv"
+        )
         for filing in ids:
             (place / "bodies" / f"{filing}.xml").write_bytes(body)
         start = time.perf_counter()
         length = read_filings(place)["body"].str.len_chars().mean()
-        print(f"{count:,} simulated bodies of {length:,.0f} characters, from markup: {time.perf_counter() - start:.2f} s")
+        print(
+            f"{count:,} simulated bodies of {length:,.0f} characters, from markup: {time.perf_counter() - start:.2f} s"
+        )
 
 
 if __name__ == "__main__":

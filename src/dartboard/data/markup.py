@@ -7,28 +7,36 @@ brackets is prose. Nothing is fetched or expanded, and time grows with the lengt
 import html
 import re
 import unicodedata
-from collections.abc import Iterator
 from pathlib import PurePath
 
 from dartboard.data.reading import files
 from dartboard.errors import DartboardError
 
 MAX_BODY = 64 * files.MB
+MAX_TAGS = 3_000_000
 MARKUP_START = r"(?i)^<(\?xml|!doctype|document|html|body|table|div|p)[\s>]"
 
-_CELLS = {"td", "th", "te", "tu"}
-_HIDDEN = {"style", "script", "head", "summary", "formula-version", "img"}
+_CELL, _ROW, _TABLE = "\x01", "\x02", "\x03"
 _BLOCKS = """address article blockquote body br caption center company-name correction cover cover-title
     dd div dl document document-name dt footer form h1 h2 h3 h4 h5 h6 header hr html image img-caption li
     library ol p part pgbrk pre section section-1 section-2 section-3 section-4 table-group title ul"""
-_INLINE = """a b big col colgroup comment em extraction filename font i input insertion label link meta
+_INLINE = """a b big col colgroup comment em extraction filename font i img input insertion label link meta
     nobr o:p s small span strike strong sub sup tbody tfoot thead u wbr"""
-_BLOCK_TAGS = frozenset(_BLOCKS.split())
-_TAGS = {*_CELLS, *_HIDDEN, *_BLOCK_TAGS, *_INLINE.split(), "table", "tr"}
-_ATTRIBUTE = r"""\s++[a-z_][\w:.-]*+(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>]*+))?+"""
-_TOKEN = re.compile(
-    rf"<(/?)([a-z][a-z0-9:-]*+)((?:{_ATTRIBUTE})*+[\s\"]*+/?)>|<!--|<!\[CDATA\[|\]\]>|<[?!][a-z][^<>]*+>",
-    re.I | re.A,
+_MARKS = {
+    **{slash + name: "" for name in _INLINE.split() for slash in ("", "/")},
+    **{slash + name: "\n" for name in _BLOCKS.split() for slash in ("", "/")},
+    **{slash + name: " " if slash else _CELL for name in ("td", "th", "te", "tu") for slash in ("", "/")},
+    "tr": _ROW,
+    "/tr": _ROW,
+    "table": _TABLE,
+    "/table": _TABLE,
+}
+_ATTRIBUTE = r"""\s++[A-Za-z_][\w:.-]*+(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>]*+))?+"""
+_TAG = re.compile(rf'<(/?[A-Za-z][\w:-]*+)((?:{_ATTRIBUTE})*+[\s"]*+/?)>', re.ASCII)
+_HIDDEN = re.compile(
+    r"<(?:(style|script|head|summary|formula-version|img(?![^<>]*src))(?:\s[^<>]*+)?(?<!/)>"
+    r"|!(--)|!\[CDATA\[|[?!][a-z][^<>]*+>)",
+    re.IGNORECASE,
 )
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,30});")
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
@@ -59,78 +67,57 @@ def is_body(name: PurePath) -> bool:
 
 def markup_text(markup: str, place: str) -> str:
     """A line for each paragraph and table row, with ` | ` between cells."""
-    files.check_size(len(markup), MAX_BODY, place)
-    lines = (" | ".join(filter(None, cells)) for cells, _ in _lines(markup))
+    lines = []
+    for row in _marked(markup, place).replace(_TABLE, _ROW).split(_ROW):
+        prose, cells = _cells(row)
+        lines += [" ".join(line.split()) for line in prose.split("\n")]
+        lines.append(" | ".join(filter(None, cells)))
     return unicodedata.normalize("NFC", "\n".join(filter(None, lines)))
 
 
 def html_tables(markup: str, place: str) -> list[list[list[str]]]:
     """The rows of each table, as in the HTML that KIND and some brokers save under the name .xls."""
+    tables = (table.split(_ROW) for table in _marked(markup, place).split(_TABLE) if _CELL in table)
+    return [[_cells(row)[1] for row in rows if _CELL in row] for rows in tables]
+
+
+def _cells(row: str) -> tuple[str, list[str]]:
+    """What stands before a row's first cell, and its cells."""
+    prose, *cells = row.split(_CELL)
+    return prose, [" ".join(cell.split()) for cell in cells]
+
+
+def _marked(markup: str, place: str) -> str:
+    """The text, with a mark in place of each tag that starts a cell, row, table or line."""
     files.check_size(len(markup), MAX_BODY, place)
-    tables: dict[int, list[list[str]]] = {}
-    for cells, table in _lines(markup):
-        if table:
-            tables.setdefault(table, []).append(cells)
-    return list(tables.values())
+    if markup.count("<") > MAX_TAGS:
+        raise DartboardError(f"{place}: has more than the limit of {MAX_TAGS:,} tags. Remove it.")
+    markup = _shown(_CONTROL.sub("", markup)).replace("]]>", "")
+    first, *rest = _TAG.split(markup.replace("\n", " "))
+    if rest:  # Without tags, it is plain text, whose own lines count.
+        markup = first + "".join(
+            _mark(name, attributes) + text for name, attributes, text in zip(*[iter(rest)] * 3, strict=True)
+        )
+    # Only entities that end in a semicolon are entities: R&D and M&A stay.
+    markup = markup.replace("&amp;cr;", "\n").replace("&cr;", "\n")
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), markup)
 
 
-def _tokens(markup: str) -> Iterator[tuple[str, str]]:
-    """Each known tag, as "p" or "/p", with the text before it. The last tag is empty."""
-    start = at = 0
-    unclosed: set[str] = set()
-    while match := _TOKEN.search(markup, at):
-        at, name = match.end(), (match[2] or "").lower()
-        if name and name not in _TAGS and "=" not in match[3] and not match[1]:
-            continue  # Prose, such as <Note 1> or <CB>.
-        text = markup[start : match.start()]
-        hides = name in _HIDDEN and not match[1] and not (name == "img" and "src" in match[3].lower())
-        if (hides or match[0] == "<!--") and name not in unclosed and not match[0].endswith("/>"):
-            if end := re.compile(rf"</{name}\s*>" if name else "-->", re.I).search(markup, at):
-                at = end.end()
-            else:  # The text after it survives, and is not searched again.
-                unclosed.add(name)
-        start = at
-        yield text, (match[1] or "") + name
-    yield markup[start:], ""
+def _mark(name: str, attributes: str) -> str:
+    if (mark := _MARKS.get(name.lower())) is not None:
+        return mark
+    return "" if "=" in attributes or name[0] == "/" else f"<{name}{attributes}>"  # Prose, such as <CB>.
 
 
-def _lines(markup: str) -> Iterator[tuple[list[str], int]]:
-    """The cells of each line, and the number of the table that it is a row of, or 0."""
-    cells: list[str] = []
-    pieces: list[str] = []
-    tables, in_cell = 0, False
-    plain = not _TOKEN.search(markup)
-    for text, tag in _tokens(markup):
-        pieces.append(text if plain else text.replace("\n", " "))
-        name = tag.lstrip("/")
-        if name in _BLOCK_TAGS:
-            pieces.append("\n")
-        elif name in _CELLS or name in ("tr", "table"):
-            text = _clean("".join(pieces))
-            pieces = []
-            if in_cell:
-                cells.append(" ".join(text.split()))
+def _shown(markup: str) -> str:
+    """Less comments, styles and metadata. One that is never closed hides nothing."""
+    pieces, start, unclosed = [], 0, set()
+    while match := _HIDDEN.search(markup, start):
+        pieces.append(markup[start : match.start()])
+        start, name = match.end(), (match[1] or match[2] or "").lower()
+        if name and name not in unclosed:
+            if end := re.compile("-->" if name == "--" else rf"</{name}\s*>", re.I).search(markup, start):
+                start = end.end()
             else:
-                yield from _paragraphs(text)
-            if name not in _CELLS and cells:
-                yield cells, tables
-                cells = []
-            tables += tag == "table"
-            in_cell = tag in _CELLS
-    text = _clean("".join(pieces))
-    if cells or in_cell:
-        yield [*cells, " ".join(text.split())], tables
-    else:
-        yield from _paragraphs(text)
-
-
-def _paragraphs(text: str) -> Iterator[tuple[list[str], int]]:
-    if text and not text.isspace():
-        yield from (([" ".join(line.split())], 0) for line in text.split("\n"))
-
-
-def _clean(text: str) -> str:
-    """Only entities that end in a semicolon are entities: R&D and M&A stay."""
-    if "&" in text:
-        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), re.sub(r"&(amp;)?cr;", "\n", text))
-    return _CONTROL.sub("", text)
+                unclosed.add(name)
+    return "".join(pieces) + markup[start:]

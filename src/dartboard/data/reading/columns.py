@@ -46,13 +46,17 @@ PRICES = _names(
     adj_close="adjclose adjustedclose adjusted 수정종가 수정주가",
 )
 
+OHLCV = ["open", "high", "low", "close", "volume"]
+NUMBERS = [*OHLCV, "value", "market_cap", "adj_close"]
+
 FUNDAMENTALS = _names(
     symbol=_SYMBOL,
     published="""공시일 공시일자 접수일 접수일자 발표일 rceptdt published publishedat publicationdate
         filingdate filed announced announcementdate availableat knownat""",
     period="""periodend periodenddate periodending fiscalperiodend fiscaldateending fiscalperiod
         fiscaldate fiscalyearend fiscalquarter 결산일 결산기준일 결산년월 결산연월 결산기 stacyymm period
-        quarter 분기 fiscalyear bsnsyear 사업연도 회계연도 회계년도 year 연도 년도""",
+        quarter 분기 reprtcode""",
+    year="fiscalyear bsnsyear 사업연도 회계연도 회계년도 year 연도 년도",
     time=_DATE + " asof asofdate",
     close=_CLOSE,
     eps="eps 주당순이익 earningspershare trailingeps",
@@ -95,6 +99,7 @@ def key(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+@lru_cache(maxsize=4096)
 def keys(name: str) -> tuple[str, str]:
     """The name as it stands, then without its brackets."""
     return key(name), key(_BRACKETS.sub("", unicodedata.normalize("NFKC", name)))

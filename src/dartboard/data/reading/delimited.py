@@ -4,17 +4,21 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 import polars as pl
 
-from dartboard.data.reading.files import MB
+from dartboard.data.reading.columns import NUMBERS, PRICES, candidates
+from dartboard.data.reading.files import MB, decode
 from dartboard.data.reading.header import HEAD_ROWS, Header, find_header
 from dartboard.data.reading.sheet import Rows, Sheet, frame_of, numbered
 from dartboard.errors import DartboardError
 
 SEPARATORS = ",\t;|"
 MAX_COLUMNS = 20_000
+_HEAD_BYTES = 32_768
 csv.field_size_limit(max(csv.field_size_limit(), 64 * MB))  # A filing's body may be one cell.
 
 
@@ -44,6 +48,33 @@ def delimited_sheet(text: str, place: str, known: frozenset[str]) -> Sheet:
     if not text.endswith("\n") and _is_cut_off(sheet, text[text.rfind("\n") + 1 :]):
         raise DartboardError(f"{sheet.at(-1)}: stops in mid-row. Export the file again, or remove the line.")
     return sheet
+
+
+def plain_sheet(file: Path, known: frozenset[str]) -> Sheet | None:
+    """A large, plainly written table of prices, parsed straight to numbers. None for any other file."""
+    with file.open("rb") as stream:
+        head = stream.read(_HEAD_BYTES).rpartition(b"\n")[0]
+    if not head or b'"' in head or b"\0" in head:
+        return None
+    top = delimited_sheet(decode(head + b"\n", str(file)), str(file), known)
+    numbers = {i for name in NUMBERS for i in candidates(top.header, PRICES[name])} - {0}
+    if top.separator not in ",\t" or not numbers or top.cells.is_empty():
+        return None
+    first_line = top.cells["line"][0]
+    try:
+        cells = pl.read_csv(
+            file.absolute(),
+            glob=False,
+            has_header=False,
+            separator=top.separator,
+            quote_char=None,
+            skip_lines=first_line - 1,
+            schema={str(i): pl.Float64 if i in numbers else pl.String for i in range(len(top.header))},
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    whole = cells.item(-1, -1) is not None or not top.cells[str(len(top.header) - 1)].count()
+    return replace(top, cells=numbered(cells, first_line)) if whole else None
 
 
 def _is_cut_off(sheet: Sheet, last_line: str) -> bool:

@@ -63,9 +63,7 @@ def filings_reading(
 def _filings(sheet: Sheet, reading: Reading, date_format: str | None) -> pl.DataFrame:
     fields = choose(sheet, columns.FILINGS)
     if "time" not in fields:  # The date inside a receipt number can be earlier than the filing was public.
-        raise DartboardError(
-            f"{sheet.place}: has no receipt date. Call its column rcept_dt, 접수일자 or date."
-        )
+        raise DartboardError(f"{sheet.place}: has no receipt date. Call it rcept_dt, 접수일자 or date.")
     sheet, times = dated_rows(sheet, fields, ["title"], reading, date_format)
     nothing = pl.repeat(None, times.height, dtype=pl.String, eager=True)
     values = {
@@ -100,7 +98,7 @@ def _ids(sheet: Sheet, fields: Fields, values: dict[str, pl.Series], reading: Re
     column.refuse(ids.is_null(), "should be the receipt number. Fill it in.")
     column.refuse(
         ids.str.contains(r"^\d[.,]\d+[eE]\+?\d+$"),
-        "is a receipt number that a spreadsheet has rounded. Export the list again, with this column as text.",
+        "is a receipt number that a spreadsheet has rounded. Save the list with this column as text.",
     )
     return ids
 

@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 import polars as pl
 
 from dartboard.data.reading import files
-from dartboard.data.reading.delimited import check_width, delimited_sheet
+from dartboard.data.reading.delimited import check_width, delimited_sheet, plain_sheet
 from dartboard.data.reading.header import HEAD_ROWS, find_header
 from dartboard.data.reading.json_rows import json_rows
 from dartboard.data.reading.sheet import Rows, Sheet, frame_of, numbered
@@ -19,6 +19,7 @@ from dartboard.data.stored import read_notes
 from dartboard.errors import DartboardError
 
 SUFFIXES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq", ".json", ".jsonl", ".zip", ".gz"}
+LARGE = files.MB
 MAX_ROWS = 100_000_000
 MAX_WORKSHEET_CELLS = 20_000_000
 
@@ -35,10 +36,15 @@ def table_files(path: Path) -> list[Path]:
 
 
 def file_sheets(file: Path, known: frozenset[str]) -> list[Sheet]:
-    raw = files.read_file(file)
-    sheets = list(_sheets(raw, str(file), known, packed=True))
-    if raw.startswith(b"PAR1"):
-        read_notes(file)  # Refuses a table from a newer dartboard.
+    size = file.stat().st_size
+    files.check_size(size, files.MAX_FILE, str(file))
+    if size > LARGE and file.suffix.lower() in (".csv", ".tsv") and (sheet := plain_sheet(file, known)):
+        sheets = [sheet]
+    else:
+        raw = files.read_file(file)
+        sheets = list(_sheets(raw, str(file), known, packed=True))
+        if raw.startswith(b"PAR1"):
+            read_notes(file)  # Refuses a table from a newer dartboard.
     return [replace(sheet, names=(*sheet.names, file.name, file.absolute().parent.name)) for sheet in sheets]
 
 

@@ -27,6 +27,7 @@ from dartboard.errors import DartboardError
 FIGURES = ["eps", "bps", "per", "pbr", "roe", "roa", "market_cap", "dividend_yield", "dps"]
 REPORTING_LAG = 90
 """The days that a listed company has to file its annual report."""
+_REPORT_QUARTERS = {"11013": "1", "11012": "2", "11014": "3", "11011": "4"}  # DART's reprt_code
 _ZERO_MEANS_NONE = ["eps", "bps", "per", "pbr", "market_cap"]
 
 
@@ -69,7 +70,7 @@ def fundamentals_reading(
 
 
 def _figures(sheet: Sheet, reading: Reading, date_format: str | None, decimal: str | None) -> pl.DataFrame:
-    fields = choose(sheet, columns.FUNDAMENTALS)
+    sheet, fields = _with_period(sheet, choose(sheet, columns.FUNDAMENTALS))
     priced = fields.pop("close", None) is not None
     # A date beside a fiscal period, or in a table with prices, is the day the figures were known.
     unsure = not priced and not {"published", "period"} & fields.keys()
@@ -99,6 +100,23 @@ def _figures(sheet: Sheet, reading: Reading, date_format: str | None, decimal: s
         numbers[name] = values.set(unknown.fill_null(False), None)
     part = reading.part(sheet, fields, {"symbol": symbols, "time": time, "period": period, **numbers})
     return part.with_columns(unsure=pl.col("time").is_not_null() & unsure)
+
+
+def _with_period(sheet: Sheet, fields: Fields) -> tuple[Sheet, Fields]:
+    """Make one column the fiscal period: a year, a year joined to its quarter, or dates that name no day."""
+    if "year" in fields and "period" in fields:
+        year, period = (sheet.column(fields[name]).text() for name in ("year", "period"))
+        quarter = period.replace(_REPORT_QUARTERS).str.extract(r"(?i)^Q?([1-4])(?:Q|분기)?$")
+        sheet = replace(
+            sheet, cells=sheet.cells.with_columns((year + "Q" + quarter).fill_null(period).alias(period.name))
+        )
+    elif "year" in fields:
+        fields["period"] = fields.pop("year")
+    elif "time" in fields and "period" not in fields:
+        first = sheet.column(fields["time"]).text().drop_nulls().head(1)
+        if first.str.contains(r"(?i)^(19|20)\d\d([-./]?\d\d|.?Q[1-4])?$").any():
+            fields["period"] = fields.pop("time")
+    return sheet, fields
 
 
 def _periods(

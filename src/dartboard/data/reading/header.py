@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 from dartboard.data.reading import columns
+from dartboard.data.reading.columns import OHLCV
 from dartboard.data.reading.sheet import Rows
 from dartboard.data.reading.times import looks_like_time
 
 HEAD_ROWS = 60
-OHLCV = ["open", "high", "low", "close", "volume"]
 _SYMBOL_LABELS = frozenset(columns.SYMBOLS["symbol"])
 _FIELDS = r"(?i:(adj[ ._]?close|adjusted|open|high|low|close|volume))"
 # Two header rows joined into one, by pandas, by hand or by quantmod.
@@ -33,7 +33,7 @@ def find_header(rows: Rows, known: frozenset[str]) -> Header:
     rows = [[cell.strip() for cell in row] for row in rows[:HEAD_ROWS]]
     if not any(map(any, rows)):
         return Header([], len(rows))
-    scores = [len({cell for cell in _unjoined(row)[0] if _is_known(cell, known)}) for row in rows]
+    scores = [_score(row, known) for row in rows]
     at = scores.index(max(scores))
     if scores[at] < 2 and (guess := _headerless(rows)):
         return guess
@@ -56,8 +56,10 @@ def find_header(rows: Rows, known: frozenset[str]) -> Header:
     return Header(names, start, scores[at], tickers or _titled(rows[:at], len(names)))
 
 
-def _is_known(cell: str, known: frozenset[str]) -> bool:
-    return 0 < len(cell) < 80 and not known.isdisjoint(columns.keys(cell))
+def _score(row: list[str], known: frozenset[str]) -> int:
+    if not re.search(r"[^\W\d]", "".join(row)):
+        return 0
+    return sum(len(cell) < 80 and not known.isdisjoint(columns.keys(cell)) for cell in set(_unjoined(row)[0]))
 
 
 def _unjoined(row: list[str]) -> tuple[list[str], list[str]]:

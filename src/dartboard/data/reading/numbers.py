@@ -1,5 +1,6 @@
 """Numbers as people write them: 1,234.5, 1.234,5, ₩77,600, ▼700, 992.47M, 1조 2,345억, (300)."""
 
+import math
 from collections.abc import Mapping
 
 import polars as pl
@@ -30,7 +31,7 @@ def read_numbers(columns: Mapping[str, Column], decimal: str | None) -> dict[str
             if column.values.name in texts:
                 numbers[field] = _parse(column, texts[column.values.name], decimal)
     for field, column in columns.items():
-        if column.values.dtype != pl.Int64:
+        if not column.values.dtype.is_integer() and math.isnan(numbers[field].sum()):
             numbers[field] = numbers[field].fill_nan(None)
         if power := power_of_ten(column.name):
             numbers[field] = numbers[field] * 10.0**power

@@ -1,6 +1,7 @@
 """Price tables."""
 
 import logging
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from dartboard.data.reading import columns
-from dartboard.data.reading.header import OHLCV
+from dartboard.data.reading.columns import NUMBERS, OHLCV
 from dartboard.data.reading.numbers import read_numbers
 from dartboard.data.reading.sheet import Sheet
 from dartboard.data.reading.symbols import is_korean, read_symbol_column, symbol_in, tidy_symbol
@@ -27,7 +28,6 @@ from dartboard.data.reading.table import (
 from dartboard.data.reading.times import SEOUL, check_zone, looks_like_time, on_clock, read_clock, read_times
 from dartboard.errors import DartboardError
 
-NUMBERS = [*OHLCV, "value", "market_cap", "adj_close"]
 DAY = 86_400_000_000
 
 
@@ -115,10 +115,13 @@ def _bars(
 
     numbers = read_numbers({name: sheet.column(fields[name]) for name in NUMBERS if name in fields}, decimal)
     for name, values in numbers.items():
-        sheet.column(fields[name]).refuse(values.is_infinite(), "is not a finite number. Correct the cell.")
-        if name != "adj_close":  # A broker's sign gives the direction of the move.
+        if not math.isfinite(values.sum()):
+            sheet.column(fields[name]).refuse(
+                values.is_infinite(), "is not a finite number. Correct the cell."
+            )
+        if name != "adj_close" and (values < 0).any():  # A broker's sign gives the direction of the move.
             numbers[name] = values.abs()
-    if "symbol" in fields:
+    if symbols.has_nulls():
         nameless = symbols.is_null() & numbers["close"].is_not_null()
         sheet.column(fields["symbol"]).refuse(nameless, "should name the symbol. Fill it in.")
 

@@ -30,6 +30,8 @@ _FILLER = re.compile(
 
 def tidy_symbol(symbol: str) -> str:
     """005930 from 5930, A005930, 005930.KS, ="005930" or its ISIN. Other symbols are only put in capitals."""
+    if len(symbol) == 6 and symbol.isascii() and symbol.isdigit():
+        return symbol
     symbol = unicodedata.normalize("NFKC", symbol).strip().strip("='\"").rstrip(".").upper()
     if lost_zeros := re.fullmatch(r"([0-9]{1,6})(?:\.0+)?", re.sub(r"^(\d{1,3}),(\d{3})$", r"\1\2", symbol)):
         return lost_zeros[1].zfill(6)
@@ -39,7 +41,7 @@ def tidy_symbol(symbol: str) -> str:
 
 def read_symbol_column(column: Column) -> pl.Series:
     values = column.values if column.values.dtype == pl.String else column.text()
-    spellings = values.unique().drop_nulls().to_list()
+    spellings = values.rle().struct.field("value").unique().drop_nulls().to_list()
     changes = {old: new or None for old in spellings if (new := tidy_symbol(old)) != old}
     changes |= {
         old: None for old in spellings if old.strip() in ("", "-", "nan", "NaN", "None", "null", "N/A")

@@ -20,6 +20,7 @@ Fields = dict[str, int]
 """The position in the header of each field that was found."""
 _TOTAL = r"(?i)^\W*((grand|sub)? ?totals?|sum|average|mean|[합총소]? *계|총 *합계?|평 *균)\W*$"
 _LAST_ROWS = 5
+_LONG_RUN = 100
 
 
 @dataclass
@@ -65,6 +66,8 @@ class Reading:
 
     def collapse(self, table: pl.DataFrame, keys: Sequence[str], free: Sequence[str] = ()) -> pl.DataFrame:
         """Merge rows with the same keys, which must be adjacent. Only `free` columns may disagree."""
+        if not (table[keys[-1]].slice(1) == table[keys[-1]].head(-1)).any():
+            return table.drop("sheet", "line")
         repeats = table.select(pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in keys))
         again = repeats.to_series().fill_null(False)
         if not again.any():
@@ -205,6 +208,8 @@ def data_rows(
     # A line of figures with another separator is one long cell. That is a fault to report, not a note.
     figures = lead.str.contains(r"^\d.*\d[,;\t|]\d").fill_null(False)
     note = ~pl.any_horizontal(figures, *(filled(name) for name in content if name in fields))
+    if "time" in fields:
+        note |= pl.col(str(fields["time"])).str.contains(r"^([#*※]|\p{L}[\p{L} ]*:)").fill_null(False)
     total = lead.str.contains(_TOTAL) & ("text" not in fields or "time" in fields)
     junk = cells.select((total | header).fill_null(False) | note).to_series()
     if count := cells.filter(junk).select(lead.count()).item():
@@ -222,16 +227,15 @@ def prose(column: Column) -> pl.Series:
 
 
 def by_symbol_and_time(table: pl.DataFrame) -> pl.DataFrame:
-    """A stable sort. Files mostly hold runs of one symbol in order of time, and then only runs are sorted."""
-    runs = table["symbol"].rle().struct.unnest()
-    if runs.height * 8 < table.height:
-        start = pl.col("len").cum_sum() - pl.col("len")
-        runs = runs.with_columns(start=start)
+    """A stable sort. Files mostly hold long runs of one symbol in order of time: then only runs are moved."""
+    runs = table["symbol"].rle().struct.unnest().with_columns(start=pl.col("len").cum_sum() - pl.col("len"))
+    if runs.height * _LONG_RUN < table.height or runs.height == 1:
         if not runs["value"].is_sorted():
-            rows = pl.int_ranges("start", pl.col("start") + pl.col("len"), dtype=pl.UInt32).explode()
-            table = table.rechunk()[runs.sort("value", maintain_order=True).select(rows).to_series()]
-        back = table["time"].to_physical().diff().lt(0).arg_true()
-        if (table["symbol"].gather(back) != table["symbol"].gather(back - 1)).all():
+            runs = runs.sort("value", maintain_order=True)
+            table = pl.concat([table.slice(start, length) for length, _, start in runs.iter_rows()])
+        table = table.rechunk()
+        back = (table["time"].slice(1) < table["time"].head(-1)).arg_true()
+        if (table["symbol"].gather(back) != table["symbol"].gather(back + 1)).all():
             return table
-    rank = pl.col("symbol").cast(pl.Enum(table["symbol"].unique().sort()))
+    rank = pl.col("symbol").cast(pl.Enum(runs["value"].unique().sort()))
     return table.sort(rank.to_physical(), "time", maintain_order=True)
