@@ -29,7 +29,7 @@ from dartboard.tracking import Tracker
 BLOCK, STEP, VALUES_OF_C = 60, 120, (0.1, 1, 10)
 PEERS = {
     "logreg_l1": LogisticRegression(l1_ratio=1, solver="liblinear", random_state=0),
-    "logreg_l2": LogisticRegression(max_iter=1000),
+    "logreg_l2": LogisticRegression(solver="newton-cholesky"),
     "svm_rbf": SVC(kernel="rbf"),
     "svm_poly": SVC(kernel="poly"),
 }

@@ -2,4 +2,4 @@
 _target_: sklearn.linear_model.LogisticRegression
 C: 1.0
 l1_ratio: 0.0
-max_iter: 1000
+solver: newton-cholesky  # the quickest where samples far outnumber features

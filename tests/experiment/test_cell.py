@@ -32,7 +32,9 @@ def test_rwfv_through_the_runner_matches_a_plain_loop():
     def predict(first, cut, stop):
         scaled = np.nan_to_num(StandardScaler().fit(X[first:cut]).transform(X)).clip(-5, 5)
         return (
-            LogisticRegression(max_iter=1000).fit(scaled[first:cut], y[first:cut]).predict(scaled[cut:stop])
+            LogisticRegression(solver="newton-cholesky")
+            .fit(scaled[first:cut], y[first:cut])
+            .predict(scaled[cut:stop])
         )
 
     expected, chosen = [], []

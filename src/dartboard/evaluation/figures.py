@@ -7,6 +7,7 @@ from pathlib import Path
 
 import matplotlib
 from matplotlib import font_manager
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 MODEL, BASELINE, ACCENT, FAINT = "#1f6feb", "#6e7781", "#d1600f", "#d0d7de"
@@ -19,7 +20,8 @@ def figure(width: float = 7, height: float = 4) -> Figure:
 
 def png(drawing: Figure) -> bytes:
     buffer = io.BytesIO()
-    drawing.savefig(buffer, format="png", metadata={"Software": None})
+    # `savefig` would draw everything twice.
+    FigureCanvasAgg(drawing).print_png(buffer, metadata={"Software": None}, pil_kwargs={"compress_level": 3})
     return buffer.getvalue()
 
 

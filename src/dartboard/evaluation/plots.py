@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
+from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
@@ -18,21 +19,31 @@ _ROLES = {"train": FAINT, "validation": ACCENT, "test": MODEL}
 def confusion_plot(counts: np.ndarray, classes: Sequence[str]) -> bytes:
     """Shaded by each true class's share, so that a rare class is as readable as a common one."""
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    side = min(3 + 0.45 * len(classes), 14)
+    drawing = _confusion_frame(tuple(classes))
+    [axes] = drawing.axes
+    axes.collections[0].set_array(shares)
+    for text, count, share in zip(axes.texts, counts.flat, shares.flat, strict=False):
+        text.set(text=f"{count:,}\n{share:.0%}", color="white" if share > 0.55 else "black")
+    return png(drawing)
+
+
+@lru_cache(maxsize=4)
+def _confusion_frame(classes: tuple[str, ...]) -> Figure:
+    """Laid out once for a sweep, as that takes longer than a cheap cell's fits."""
+    size = len(classes)
+    side = min(3 + 0.45 * size, 14)
     drawing = figure(side + 0.4, side)
     axes = drawing.subplots()
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    if len(classes) <= 20:
-        for (row, column), count in np.ndenumerate(counts):
-            colour = "white" if shares[row, column] > 0.55 else "black"
-            axes.text(
-                column, row, f"{count:,}\n{shares[row, column]:.0%}", ha="center", va="center", color=colour
-            )
+    axes.pcolormesh(range(size), range(size), np.zeros((size, size)), cmap="Blues", vmin=0, vmax=1)
+    for row, column in np.ndindex(size, size) if size <= 20 else ():
+        axes.text(column, row, "", ha="center", va="center")
     names = [name[:24] for name in classes]
-    axes.set_xticks(range(len(names)), names, rotation=45 if len(names) > 4 else 0)
-    axes.set_yticks(range(len(names)), names)
-    axes.set(xlabel="Predicted", ylabel="True")
-    return png(drawing)
+    axes.set_xticks(range(size), names, rotation=45 if size > 4 else 0)
+    axes.set_yticks(range(size), names)
+    axes.set(xlabel="Predicted", ylabel="True", ylim=(size - 0.5, -0.5))
+    drawing.draw_without_rendering()
+    drawing.set_layout_engine(None)
+    return drawing
 
 
 @lru_cache(maxsize=32)
@@ -54,7 +65,8 @@ def folds_plot(spans: tuple[Span, ...]) -> bytes:
 def window_search_plot(curves: Sequence[tuple[Sequence[int], np.ndarray, int]], metric: str) -> bytes:
     """Each fold's validation score by window size, with a dot on the size chosen."""
     drawing = figure(7, 3.6)
-    axes = drawing.subplots()
+    drawing.set_layout_engine(None)
+    axes = drawing.add_axes((0.11, 0.14, 0.87, 0.83))
     for fold, (sizes, scores, _) in enumerate(curves):
         axes.plot(sizes, scores, color=MODEL, alpha=0.25 + 0.75 * (fold + 1) / len(curves), linewidth=1)
     chosen = [(size, scores[list(sizes).index(size)]) for sizes, scores, size in curves]
