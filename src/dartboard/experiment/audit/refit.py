@@ -1,0 +1,52 @@
+"""One of a cell's folds, fitted again on other versions of its samples."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+
+import polars as pl
+
+from dartboard.datasets.samples import Samples
+from dartboard.experiment.audit.compare import Move, moved_columns, paired
+from dartboard.experiment.cell import Evaluation
+from dartboard.experiment.tasks import task_for
+
+
+def refit(evaluation: Evaluation, fold: int, samples: Samples) -> pl.DataFrame:
+    """The fold's predictions, with its training and test samples held fixed by their ids.
+
+    Samples that have gone are passed over, as are training samples that have lost their target.
+    """
+    ids = evaluation.samples.table["sample_id"]
+    train, test = (pl.col("sample_id").is_in(ids.gather(rows).implode()) for rows in evaluation.splits[fold])
+    train &= pl.col("target").is_not_null()
+    held = copy.copy(evaluation)
+    held.samples = replace(samples, table=samples.table.filter(train | test))
+    held.task = task_for(held.samples, evaluation.task.config)
+    rows = held.samples.table.select(train=train, test=test)
+    held.splits = [(rows["train"].arg_true().to_numpy(), rows["test"].arg_true().to_numpy())]
+    return next(held.folds())[0].predictions
+
+
+def prediction_cuts(evaluation: Evaluation) -> dict[datetime, int]:
+    """Cuts, each with the fold that it falls in.
+
+    At a block's first instant, any overlap with training shows. In its middle, so does a model that reads
+    later rows of the block that it is predicting.
+    """
+    known_at, last = evaluation.samples.table["known_at"], len(evaluation.splits) - 1
+    first_block, last_block = (known_at.gather(evaluation.splits[n][1]).unique().sort() for n in (0, last))
+    return {last_block[(len(last_block) - 1) // 2]: last, first_block[0]: 0}
+
+
+def moved_predictions(
+    old: pl.DataFrame, new: pl.DataFrame, samples: Samples, cut: datetime
+) -> Iterator[Move]:
+    keys: list[str] = [name for name in ("sample_id", "horizon") if name in old.columns]
+    old, new = paired(old.filter(pl.col("known_at") <= cut), new, keys)
+    # A trader's scores are the returns that followed. Its position alone is decided in advance.
+    names = "^prediction$" if samples.task == "trading" else "^(prediction|score.*|lower|upper|baseline_.*)$"
+    return moved_columns("predictions", old, new, old.select(names).columns, old.select("sample_id"))
