@@ -1,0 +1,185 @@
+"""One tuning: search, track the trials, write the winner, and score it once."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+import shlex
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import joblib
+import numpy as np
+import polars as pl
+import psutil
+from filelock import FileLock, Timeout
+
+from dartboard.errors import DartboardError
+from dartboard.evaluation.export import csv_bytes
+from dartboard.experiment.cell import Evaluation
+from dartboard.experiment.config import Cell
+from dartboard.experiment.fingerprint import digest
+from dartboard.experiment.plan import AXES, Job, load_samples, plan
+from dartboard.experiment.sweep import Sweep, run_cells
+from dartboard.experiment.tuning.objective import Objective
+from dartboard.experiment.tuning.plots import history_plot, importance_plot
+from dartboard.experiment.tuning.search import AHEAD, search
+from dartboard.experiment.tuning.space import Space, load_space
+from dartboard.experiment.tuning.study import Study, Trial
+from dartboard.experiment.tuning.winner import winner_cell, write_winner
+from dartboard.outputs import Outputs
+from dartboard.storage import state_folder
+from dartboard.tracking import Record, Tracker
+from dartboard.tracking.provenance import git_state
+from dartboard.tracking.trials import TuningRun
+
+MAX_TRIALS = 10_000
+
+
+@dataclass
+class Tuning:
+    study: Study
+    metric: str
+    config_file: Path
+    winner: Cell
+    record: Record
+    """The tuning run, which holds the plots, and whose children are the trials."""
+    sweep: Sweep
+    """The winner's one run on the test period."""
+
+
+def tune(
+    overrides: Sequence[str],
+    *,
+    trials: int = 30,
+    jobs: int | None = None,
+    timeout: float = math.inf,
+    tell: Callable[[str], None] = lambda line: None,
+) -> Tuning:
+    """Search until the study has `trials`, counting those of earlier calls. `tell` is given the progress."""
+    if not 1 <= trials <= MAX_TRIALS:
+        raise DartboardError(f"--trials {trials}: give a number from 1 to {MAX_TRIALS:,}.")
+    if (jobs is not None and jobs < 1) or not timeout > 0:
+        raise DartboardError("--jobs and --timeout must be above 0.")
+    space = load_space(overrides)
+    if space.cell.config["data"]["symbols"] == "each":
+        raise DartboardError("data.symbols=each makes many cells, and tuning takes one. Name the symbols.")
+    with tempfile.TemporaryDirectory(prefix="dartboard-") as scratch:
+        [job] = plan([space.cell], Path(scratch))
+        space = replace(space, cell=job.cell)
+        objective = Objective.before_test(Evaluation(job.cell, load_samples(job.samples_file)))
+        load_samples.cache_clear()
+        with _study(job, space, objective) as study, _tuning_run(job, objective, study, overrides) as run:
+            tell(f"Tuning {job.name} on {_span(objective)}. Trials done: {len(study.trials)} of {trials}.")
+            for trial in study.trials:
+                _track(run, trial, objective.metric)
+            workers = _workers(job, jobs, trials - len(study.trials))
+            with closing(search(study, objective, trials, workers, timeout, Path(scratch))) as new:
+                for trial in new:
+                    _track(run, trial, objective.metric)
+                    tell(f"Trial {trial.number}: {describe(trial, objective.metric)}")
+            if not study.complete:
+                study.path.unlink()  # The cause may be mended without changing the study's name.
+                raise DartboardError(
+                    f"No trial succeeded. The first failed with: {study.trials[0].outcome.note}"
+                )
+            best = space.cell_for(study.best.params)
+            file = write_winner(best, _comment(job, objective, study))
+            winner = winner_cell(best, file.stem)
+            sweep = run_cells([winner])
+            record = run.finish(_summary(job, objective, study, file, sweep))
+    return Tuning(study, objective.metric, file, winner, record, sweep)
+
+
+def describe(trial: Trial, metric: str) -> str:
+    outcome, settings = trial.outcome, " ".join(f"{name}={value}" for name, value in trial.params.items())
+    result = (
+        f"{metric} {trial.score:.4g}" if outcome.state == "complete" else f"{outcome.state}, {outcome.note}"
+    )
+    return f"{settings or 'its own settings'}: {result}"
+
+
+@contextmanager
+def _study(job: Job, space: Space, objective: Objective) -> Iterator[Study]:
+    """Named by the cell's fingerprint and the space, so that changed data, code or ranges start afresh."""
+    model = re.sub(r"[^\w.-]", "_", job.cell.choices["model"])
+    name = f"{model}-{digest([job.fingerprint, space.distributions])[:12]}"
+    path = state_folder() / "studies" / f"{name}.db"
+    try:
+        claim = FileLock(path.with_suffix(".lock")).acquire(timeout=0)
+    except Timeout:
+        raise DartboardError("Another process is running this study. Wait for it, or stop it.") from None
+    with claim:
+        yield Study(path, space, objective.sign)
+
+
+def _workers(job: Job, jobs: int | None, left: int) -> int:
+    fitting = psutil.virtual_memory().available // job.memory
+    return max(1, min(left, joblib.cpu_count(), jobs or min(AHEAD, fitting)))
+
+
+def _span(objective: Objective) -> str:
+    samples, label_end = objective.samples, objective.samples.times[1]
+    if label_end is None or not objective.config["chronological"]:
+        return f"{len(samples):,} training samples"
+    return f"{len(samples):,} samples settled by {np.datetime_as_string(label_end.max(), unit='auto')}"
+
+
+def _comment(job: Job, objective: Objective, study: Study) -> str:
+    return (
+        f"The best of {len(study.trials)} trials of {job.name}.\n"
+        f"Tuned on {_span(objective)}: a score on those samples is not out of sample."
+    )
+
+
+def _tuning_run(job: Job, objective: Objective, study: Study, overrides: Sequence[str]) -> TuningRun:
+    tags = {name: job.outputs.tags[name] for name in ("task", "headline", "simulated", "market")}
+    tags |= {"study": study.path.stem, "command": shlex.join(["dartboard", "tune", *overrides])}
+    params = {name: value for name, value in job.params.items() if name in (*AXES, "seed")}
+    known = Outputs({"n_samples": len(objective.samples)}, tags=tags) | git_state()
+    return TuningRun(Tracker(), study.id, f"tune {job.name}", params, known, job.inputs)
+
+
+def _track(run: TuningRun, trial: Trial, metric: str) -> None:
+    outcome = trial.outcome
+    outputs = Outputs(
+        {
+            f"valid_{metric}": trial.score,
+            f"valid_baseline_{metric}": outcome.baseline,
+            "seconds": outcome.seconds,
+        },
+        {f"running_valid_{metric}": outcome.scores},
+        {"state": outcome.state} | ({"note": outcome.note} if outcome.note else {}),
+    )
+    params = {f"model.{name}": value for name, value in trial.params.items()}
+    run.log_trial(trial.number, params, outputs, failed=outcome.state == "failed")
+
+
+def _summary(job: Job, objective: Objective, study: Study, file: Path, sweep: Sweep) -> Outputs:
+    best, importances, score = study.best, study.importances(), f"valid_{objective.metric}"
+    table = pl.DataFrame(
+        [{"trial": t.number, "state": t.outcome.state, score: t.score} | t.params for t in study.trials],
+        infer_schema_length=None,
+    )
+    return Outputs(
+        metrics={
+            score: best.score,
+            f"valid_baseline_{objective.metric}": best.outcome.baseline,
+            "best_trial": best.number,
+            "trials": table.height,
+            **{f"trials_{state}": table.filter(state=state).height for state in ("pruned", "failed")},
+        },
+        tags={"winner_config": file.as_posix()}
+        | ({"winner_run": sweep.records[0].run_id} if sweep.records else {}),
+        files={
+            "history.png": history_plot(study, objective.metric, job.name),
+            "importance.png": importance_plot(importances, len(study.complete), job.name),
+            "importance.json": json.dumps(importances, indent=1).encode(),
+            "trials.csv": csv_bytes(table.fill_nan(None)),
+            "winner.yaml": file.read_bytes(),
+        },
+    )
