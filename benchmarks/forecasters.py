@@ -87,7 +87,8 @@ def main() -> None:
         single = timed(cell, models[1])[0]
         torch.set_num_threads(threads)
         print(
-            f"{name:8} {window:6} {ours:7.2f} {plain:8.2f} {plain / ours:6.2f} {single:11.2f} {single / ours:6.2f}"
+            f"{name:8} {window:6} {ours:7.2f} {plain:8.2f} {plain / ours:6.2f}"
+            f" {single:11.2f} {single / ours:6.2f}"
             f" {our_error:10.1f} {plain_error:11.1f}",
             flush=True,
         )

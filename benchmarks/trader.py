@@ -2,10 +2,10 @@
 
     python benchmarks/trader.py [--layers 256 128 64 32] [--peers a2c ppo] [--seeds 0] [--limit SECONDS]
 
-Every agent has the same LSTM layers, initial scale of weights, head size, window, features, costs and discount.
+Every agent has the same LSTM layers, initialisation, head size, window, features, costs and discount.
 Each trains until its greedy policy earns half of what the planted rule earns on later bars, or for `--limit`
-seconds. Those checks are off the clock. A market step is one bar of one episode, however many action sequences
-are drawn through it or however often it is replayed.
+seconds. Those checks are off the clock. A market step is one bar of one episode, however many action
+sequences are drawn through it or however often it is replayed.
 """
 
 import argparse
@@ -38,7 +38,7 @@ import planted_series
 
 TRAIN, TEST, ENVIRONMENTS = 4000, 400, 16
 PEERS = {
-    "a2c": (A2C, {"n_steps": 4, "learning_rate": 0.003, "use_rms_prop": False, "normalize_advantage": True}),
+    "a2c": (A2C, {"n_steps": 4, "learning_rate": 0.003, "use_rms_prop": False}),
     "ppo": (PPO, {"n_steps": 16, "learning_rate": 0.001, "batch_size": 64, "n_epochs": 2}),
 }
 
@@ -125,7 +125,7 @@ def peer(name: str, race: Race, layers: list[int], seed: int) -> None:
         "net_arch": [HEAD],
     }
     environments = DummyVecEnv([environment] * ENVIRONMENTS)
-    shared = {"gamma": 0.9, "gae_lambda": 0.8, "ent_coef": 0.02, "policy_kwargs": network, "seed": seed}
+    shared = {"gamma": 0.9, "gae_lambda": 0.8, "ent_coef": 0.03, "policy_kwargs": network, "seed": seed}
     algorithm("MultiInputPolicy", environments, **shared, **settings).learn(10**9, Checks(race))
 
 

@@ -19,7 +19,7 @@ def seasonal(n=700, seed=0, growth=0.0):
     return price_table(100 * np.exp(growth * steps + 0.1 * np.sin(2 * np.pi * steps / 20) + noise))
 
 
-def market(n=4000, seed=0, edge=0.004):
+def market(n=4000, seed=0, edge=0.004, every="h"):
     """Volume spikes on one bar in twelve, and each of the next three gains `edge` against noise of 0.5%.
 
     The mean return is taken out, so buy-and-hold earns nothing. With no edge it is a random walk.
@@ -28,4 +28,4 @@ def market(n=4000, seed=0, edge=0.004):
     spikes = random.random(n) < 1 / 12
     returns = edge * np.convolve(spikes, [0, 1, 1, 1])[:n] + random.normal(0, 0.005, n)
     volume = 1000 * random.lognormal(0, 0.2, n) * np.where(spikes, 4, 1)
-    return price_table(100 * np.exp(np.cumsum(returns - returns.mean())), volume, every="h")
+    return price_table(100 * np.exp(np.cumsum(returns - returns.mean())), volume, every=every)

@@ -9,6 +9,6 @@ updates: 10              # per epoch
 batch_size: 8            # episodes per update, from random starts
 episode_length: 60
 rollouts: 16             # action sequences drawn through each episode
-learning_rate: 0.003
+learning_rate: 0.003     # at first; half after 40 updates, a third after 80
 discount: 0.9
-entropy: 0.02            # the weight of the bonus for exploring
+entropy: 0.03            # the weight of the bonus for exploring

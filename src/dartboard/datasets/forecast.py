@@ -20,10 +20,9 @@ HALF_LIFE = 20
 
 def build(
     data: Data,
-    features: Callable[..., pl.DataFrame] | None = None,
+    features: Callable[..., pl.DataFrame],
     horizon: int = 5,
     series: str = "returns",
-    inputs: str = "close",
     lags: int = 30,
     smoothing: float = 0.0,
     coverage: float | None = 0.8,
@@ -31,9 +30,10 @@ def build(
     """A sample per traded bar, known at its close, whose target is the list of the next `horizon` closes.
 
     They are the file's own closes: a dividend's drop is part of what is forecast, while closes after a split
-    are restated in the shares of the sample's day. No target crosses a price fault.
+    are restated in the shares of the sample's day. No target crosses a price fault. The first feature is
+    the `series` of those closes, which takes the place of any feature named `close`.
     """
-    _check(horizon, series, inputs, lags, smoothing, coverage)
+    _check(horizon, series, lags, smoothing, coverage)
     if data.bars.height * horizon > MAX_TARGETS:
         raise DartboardError(
             f"{data.bars.height:,} bars with dataset.horizon={horizon} make over {MAX_TARGETS:,} targets. "
@@ -64,17 +64,15 @@ def build(
     )
     if table["label_end"].is_null().all():
         raise DartboardError(f"No symbol has more bars than dataset.horizon={horizon}. Lower it.")
-    columns = bars.select("symbol", "time", series)
-    if inputs == "features" and features is not None:
-        fundamentals = data.fundamentals if getattr(features, "needs_fundamentals", False) else None
-        others = features(data.bars, fundamentals).drop("symbol", "time")
-        columns = columns.hstack(others.rename({series: f"feature_{series}"}, strict=False))
+    fundamentals = data.fundamentals if getattr(features, "needs_fundamentals", False) else None
+    others = features(data.bars, fundamentals).drop("symbol", "time", "close", strict=False)
+    others = others.rename({series: f"feature_{series}"}, strict=False)
     return Samples(
         table.sort("known_at", "symbol"),
         task="forecast",
         headline="rmse",
         baselines=("last_close",),
-        features=columns,
+        features=bars.select("symbol", "time", series).hstack(others.get_columns()),
         bars=data.bars,
         market=data.market,
         options={
@@ -111,14 +109,12 @@ def _with_series(bars: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _check(horizon: Any, series: Any, inputs: Any, lags: Any, smoothing: Any, coverage: Any) -> None:
+def _check(horizon: Any, series: Any, lags: Any, smoothing: Any, coverage: Any) -> None:
     for name, value in {"horizon": horizon, "lags": lags}.items():
         if type(value) is not int or not 1 <= value <= MAX_BARS:
             raise DartboardError(f"dataset.{name}={value}: give a whole number of bars, 1 to {MAX_BARS}.")
     if series not in ("returns", "levels"):
         raise DartboardError(f"dataset.series={series} is not known. Choose returns or levels.")
-    if inputs not in ("close", "features"):
-        raise DartboardError(f"dataset.inputs={inputs} is not known. Choose close or features.")
     if not isinstance(smoothing, int | float) or not 0 <= smoothing < 1:
         raise DartboardError(f"dataset.smoothing={smoothing}: give a weight from 0 up to, but not, 1.")
     if coverage is not None and not (isinstance(coverage, float) and 0 < coverage < 1):

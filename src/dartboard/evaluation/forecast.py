@@ -34,7 +34,7 @@ _COVERAGE = pl.col("target").is_between("lower", "upper").mean()
 
 
 def forecast_metrics(predictions: pl.DataFrame) -> dict[str, float]:
-    """Direction is judged against the last close, where the price moved; a forecast of no move is half right."""
+    """Direction is judged from the last close, where the price moved. Forecasting no move is half right."""
     scores = predictions.select(**_SCORES).row(0, named=True)
     return {name: np.nan if value is None else float(value) for name, value in scores.items()}
 

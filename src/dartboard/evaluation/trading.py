@@ -6,7 +6,7 @@ from matplotlib.dates import ConciseDateFormatter
 
 from dartboard.evaluation.backtest.performance import YEAR, performance, report
 from dartboard.evaluation.figures import ACCENT, BASELINE, MODEL, figure, png
-from dartboard.market.fills import Quotes, hold, step_returns
+from dartboard.market.fills import Quotes, hold, step_returns, step_trades
 from dartboard.outputs import Outputs
 
 
@@ -45,9 +45,9 @@ def trading_metrics(predictions: pl.DataFrame) -> dict[str, float]:
 
 
 def trading_outputs(
-    predictions: pl.DataFrame, bars: pl.DataFrame, darts: np.ndarray, simulated: bool = False
+    predictions: pl.DataFrame, bars: pl.DataFrame, quotes: Quotes, darts: np.ndarray, simulated: bool = False
 ) -> Outputs:
-    """`bars` are those on which the orders fill, one for each prediction."""
+    """`bars` and `quotes` are those on which the orders fill, one for each prediction."""
     returns = {
         "strategy": predictions["score"].to_numpy(),
         "buy_and_hold": predictions["baseline_buy_and_hold_score"].to_numpy(),
@@ -55,7 +55,8 @@ def trading_outputs(
     }
     held = predictions["held"].to_numpy()
     trades = np.diff(held.astype(int), prepend=0)
-    outputs = report(bars["time"].to_numpy(), returns, darts, traded=np.abs(trades))
+    traded, costs = step_trades(held, quotes)
+    outputs = report(bars["time"].to_numpy(), returns, darts, traded=traded, costs=costs)
     outputs.metrics |= {"trades": float(np.count_nonzero(trades)), "exposure": float(held.mean())}
     outputs.tags["never_traded"] = str(not held.any()).lower()
     note = ""

@@ -57,8 +57,11 @@ class Trading(Task):
 
     def outputs(self, predictions: pl.DataFrame, trained_on: list[np.ndarray]) -> Outputs:
         rows = self._next_bars(predictions)
-        darts = dart_returns(predictions, self._quotes[rows], self._settings.darts)
-        return trading_outputs(predictions, self._bars[rows], darts, self.samples.options["simulated"])
+        quotes = self._quotes[rows]
+        darts = dart_returns(predictions, quotes, self._settings.darts)
+        return trading_outputs(
+            predictions, self._bars[rows], quotes, darts, self.samples.options["simulated"]
+        )
 
     def _next_bars(self, table: pl.DataFrame) -> np.ndarray:
         """The row of the bar after each sample's. The last bar has none, and stands in for it."""

@@ -8,6 +8,7 @@ through that table at almost no cost.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
@@ -20,6 +21,9 @@ Episodes = tuple[Tensor, np.ndarray, np.ndarray]
 """Features (episodes, bars, features), quotes (episodes, steps, fields), and the draws that pick actions."""
 
 HEAD = 32
+HOLD_BIAS = 1.5
+"""An untrained policy holds on four steps in five, so that costs do not drown its first lessons."""
+HALVED_AFTER = 40
 GAE_LAMBDA = 0.8
 CRITIC_WEIGHT = 0.5
 GATE_GAIN, BIASES = 0.3, (1.0, -1.0, 0.0, 1.0)
@@ -69,8 +73,8 @@ class NormalisedLSTM(nn.Module):
 class Encoder(nn.ModuleList):
     """LSTM layers of the given sizes: (batch, steps, features) to (batch, steps, the last size).
 
-    Each layer starts open, with a short memory, and passes its input on at about full strength. From PyTorch's
-    own start, little of a bar reaches the fourth layer, and the policy settles on never trading before it does.
+    Each layer starts open, with a short memory, and passes its input on at about full strength. From
+    PyTorch's own start, little of a bar reaches the fourth layer, and the policy can settle on never trading.
     """
 
     def __init__(self, features: int, sizes: Sequence[int], layer_norm: bool = False) -> None:
@@ -109,6 +113,7 @@ class Policy(pl.LightningModule):
         self.discount, self.entropy, self.unit = discount, entropy, unit
         self.encoder = Encoder(features, sizes, layer_norm)
         self.head = nn.Sequential(nn.Linear(sizes[-1] + 1, HEAD), nn.Tanh(), nn.Linear(HEAD, 4))
+        self.head.get_parameter("2.bias").data = torch.tensor([0, 0, HOLD_BIAS, 0])
 
     def forward(self, x: Tensor, steps: int = 1) -> tuple[Tensor, Tensor]:
         """The log odds of choosing to be long, and the value, each (batch, last `steps`, position)."""
@@ -153,12 +158,15 @@ class Policy(pl.LightningModule):
             rewards[..., step] += decay * rewards[..., step + 1]
         return rewards
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.parameters(), self.learning_rate, fused=True)
+    def configure_optimizers(self) -> Any:
+        # A rate high enough to find a pattern quickly would later saturate the layers, and lose it for good.
+        optimiser = torch.optim.Adam(self.parameters(), self.learning_rate, fused=True)
+        decay = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: 1 / (1 + step / HALVED_AFTER))
+        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": decay, "interval": "step"}}
 
 
 def walk(long: np.ndarray) -> np.ndarray:
-    """Positions before and after each step, from flat. `long[..., step, position]` is the choice made there."""
+    """Positions around each step, from flat. `long[..., step, position]` is the choice made there."""
     positions = np.zeros((*long.shape[:-2], long.shape[-2] + 1), bool)
     for step in range(long.shape[-2]):
         positions[..., step + 1] = np.where(positions[..., step], long[..., step, 1], long[..., step, 0])

@@ -15,8 +15,8 @@ PROBES = 128
 class Probed(Scaled):
     """Also logs `volume_reliance`: 1 for a policy that heeds volume alone, and 0 for one that ignores it.
 
-    Training windows are given another window's volume features, and then another's other features. The measure
-    is volume's share of the two mean shifts in the policy's log odds. A volume feature is one so named.
+    Training windows are given another window's volume features, and then another's other features. The
+    measure is volume's share of the two mean shifts in the policy's log odds. Names tell which is volume.
     """
 
     def fit(self, X: Any, y: Any, known_at: Any = None, label_end: Any = None) -> Probed:

@@ -20,7 +20,7 @@ BLOCK = 128
 
 
 class PolicyTrader(BaseEstimator):
-    """`X` is the windows of one asset's consecutive bars, and `y` has a column per field of the next `Quotes`.
+    """`X` is windows of one asset's consecutive bars. `y` is each next bar's `Quotes`, a column per field.
 
     An epoch is `updates` steps, each on `batch_size` episodes of `episode_length` decisions, with `rollouts`
     action sequences drawn through each. In training, the LSTM reads on through an episode from the window of
@@ -43,7 +43,7 @@ class PolicyTrader(BaseEstimator):
         rollouts: int = 16,
         learning_rate: float = 0.003,
         discount: float = 0.9,
-        entropy: float = 0.02,
+        entropy: float = 0.03,
         random_state: int | None = None,
     ) -> None:
         self.window = window
