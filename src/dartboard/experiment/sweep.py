@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from dartboard.experiment.config import Cell, Composer
 from dartboard.experiment.plan import Job, plan
 from dartboard.experiment.progress import Progress
+from dartboard.experiment.shipping.packing import Packer
 from dartboard.experiment.workers import Failure, Worker, local_workers
 from dartboard.outputs import Outputs
 from dartboard.storage import state_folder
@@ -76,6 +77,7 @@ class _Dispatcher:
         self.tracking = threading.Lock()
         self.stopping = threading.Event()
         self.git = git_state()
+        self.packer = Packer(sweep.pending)
 
     def drive(self, workers: list[Worker]) -> None:
         with ThreadPoolExecutor(len(workers)) as threads:
@@ -129,7 +131,8 @@ class _Dispatcher:
     def _log(self, job: Job, result: Outputs | Failure) -> Record | None:
         tracker, known = self.sweep.tracker, job.outputs | self.git
         if isinstance(result, Outputs):
-            return tracker.record(tracker.log(job.name, job.params, known | result, inputs=job.inputs))
+            outputs = known | self.packer.packed(job, result)
+            return tracker.record(tracker.log(job.name, job.params, outputs, inputs=job.inputs))
         failure = Failure(without_secrets(result.cause), without_secrets(result.traceback))
         self.sweep.failures[job.fingerprint] = failure
         error = Outputs(tags={"error": failure.cause}, files={"traceback.txt": failure.traceback.encode()})

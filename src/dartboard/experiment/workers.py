@@ -19,8 +19,8 @@ from joblib.externals import loky
 from dartboard.datasets.samples import Samples
 from dartboard.errors import DartboardError
 from dartboard.experiment.cell import Evaluation
-from dartboard.experiment.config import Cell
 from dartboard.experiment.plan import Job, load_samples
+from dartboard.experiment.shipping.packing import pickled
 from dartboard.outputs import Outputs
 
 T = TypeVar("T")
@@ -48,10 +48,14 @@ class Worker(Protocol):
 
 
 def execute(
-    cell: Cell, samples: Samples, on_fold: Callable[[int, int], None] | None = None
+    job: Job, samples: Samples, on_fold: Callable[[int, int], None] | None = None
 ) -> Outputs | Failure:
     try:
-        return Evaluation(cell, samples).run(on_fold).outputs
+        evaluation = Evaluation(job.cell, samples)
+        result = evaluation.run(on_fold)
+        if not job.cell.config["store_model"]:
+            return result.outputs
+        return result.outputs | pickled(job, samples, result.model, evaluation.splits[-1][0])
     except FIT_ERRORS as error:
         return Failure.of(error)
 
@@ -63,7 +67,7 @@ class InProcess:
         self.on_fold = on_fold
 
     def run(self, job: Job) -> Outputs | Failure:
-        return execute(job.cell, load_samples(job.samples_file), self.on_fold)
+        return execute(job, load_samples(job.samples_file), self.on_fold)
 
     def close(self) -> None:
         load_samples.cache_clear()

@@ -10,6 +10,7 @@ import re
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -108,6 +109,32 @@ class Tracker:
 
     def record(self, run_id: str) -> Record:
         return self._record(self.client.get_run(run_id))
+
+    def complete_id(self, start: str) -> str:
+        """The id of the one run whose id begins with `start`."""
+        start = start.strip().lower()
+        if not re.fullmatch(r"[0-9a-f]{1,32}", start):
+            raise DartboardError(f"{start!r} is not a run id. `dartboard ui` and the report show them.")
+        found = [run.info.run_id for run in self._search(f"attributes.run_id LIKE '{start}%'")]
+        if not found:
+            raise DartboardError(
+                f"No run has an id that begins with {start}. Work in the folder that holds its mlflow.db, "
+                "or set MLFLOW_TRACKING_URI."
+            )
+        if len(found) > 1:
+            raise DartboardError(
+                f"{len(found)} run ids begin with {start}: {', '.join(found[:3])}. Give more."
+            )
+        return found[0]
+
+    @contextmanager
+    def artifact_folder(self, run_id: str, name: str) -> Iterator[Path]:
+        """A folder among a run's artifacts, downloaded for the length of the block if need be."""
+        if (folder := _local_folder(self.client.get_run(run_id))) is not None:
+            yield folder / name
+            return
+        with tempfile.TemporaryDirectory() as staging:
+            yield Path(self.client.download_artifacts(run_id, name, staging))
 
     def history(self, run_id: str, metric: str) -> dict[int, float]:
         return dict(

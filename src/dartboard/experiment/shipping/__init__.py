@@ -1,0 +1,1 @@
+"""Fitted models as they are stored with a run, and their predictions on new data."""

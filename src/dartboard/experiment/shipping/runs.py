@@ -1,0 +1,107 @@
+"""Predicting with a tracked run's model, or with one refitted on all of that run's data."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from dartboard.errors import DartboardError
+from dartboard.experiment.cell import Evaluation
+from dartboard.experiment.config import Cell
+from dartboard.experiment.overrides import parse, suggestion
+from dartboard.experiment.plan import AXES, load_samples, plan
+from dartboard.experiment.shipping.model import Predicted, StoredModel
+from dartboard.experiment.shipping.packing import Packer, pickled
+from dartboard.experiment.shipping.recipe import RECIPE
+from dartboard.outputs import Outputs
+from dartboard.tracking import Record, Tracker
+from dartboard.tracking.models import FOLDER
+from dartboard.tracking.provenance import git_state
+
+
+def predict(
+    run_id: str,
+    file: str | Path,
+    overrides: Sequence[str] = (),
+    *,
+    refit: bool = False,
+    since: str | None = None,
+) -> Predicted:
+    """What `dartboard predict` does. `run_id` may be the unique start of one."""
+    if not Path(file).expanduser().exists():
+        raise DartboardError(f"{file}: no such file or folder.")
+    tracker = Tracker()
+    record = tracker.record(tracker.complete_id(run_id))
+    stored = record.read("config.yaml")
+    if stored is None or not {"test_set", "refit"} & record.tags.keys():
+        raise DartboardError(
+            f"Run {run_id} ({record.name}) is no finished cell. Give one from `dartboard run`."
+        )
+    config = yaml.safe_load(stored)
+    settings, notes = _data_settings(overrides, list(config["data"])), []
+    if refit:
+        record, notes = refitted(tracker, record, config)
+    if record.read(f"{FOLDER}/{RECIPE}") is None:
+        reason = record.tags.get("model_not_stored", "it ran with store_model=false. --refit trains one")
+        raise DartboardError(f"Run {run_id} has no model: {reason}.")
+    with tracker.artifact_folder(record.run_id, FOLDER) as folder:
+        model = StoredModel(folder)
+        if (table := model.recipe.tables[0]) in settings:
+            raise DartboardError(f"This model's FILE is its {table}. Leave out data.{table}.")
+        predicted = model.predict(settings | {table: file}, since)
+    return Predicted(predicted.table, notes + predicted.notes)
+
+
+def refitted(tracker: Tracker, record: Record, config: dict[str, Any]) -> tuple[Record, list[str]]:
+    """A run whose model has learnt from every labelled sample, and notes on it. It has no test score."""
+    overrides = tuple(parse(text)[0] for text in json.loads(record.tags["overrides"]))
+    choices = {axis: record.params[axis] for axis in (*AXES, "experiment") if axis in record.params}
+    with tempfile.TemporaryDirectory(prefix="dartboard-") as scratch:
+        try:
+            (job,) = plan([Cell(overrides, choices, config)], Path(scratch))
+        except (DartboardError, OSError) as error:
+            raise DartboardError(
+                f"--refit reads the run's training files, from its folder. {error}"
+            ) from None
+        samples = load_samples(job.samples_file)
+    notes = [
+        f"{item.source} has changed since the run, and the refit reads it as it is now."
+        for item in job.inputs
+        if item.name != "labels" and item.digest not in record.tags.get(f"input_{item.name}", "")
+    ]
+    found = next(iter(tracker.records(refit=job.fingerprint)), None)
+    if found is None:
+        started, packer = time.perf_counter(), Packer([job])
+        learner, _ = Evaluation(job.cell, samples).fit(np.arange(len(samples)))
+        # Without `fingerprint` no sweep takes it for a finished cell, and without `test_set` none ranks it.
+        tags = {k: v for k, v in job.outputs.tags.items() if k not in ("fingerprint", "configuration")}
+        outputs = Outputs(
+            metrics={"n_train": len(learner.rows_), "seconds": time.perf_counter() - started},
+            tags=tags | {"refit": job.fingerprint, "refit_of": record.run_id},
+            files=job.outputs.files,
+        )
+        outputs |= git_state() | packer.packed(job, pickled(job, samples, learner.model_, learner.rows_))
+        found = tracker.record(tracker.log(f"{job.name} refit", job.params, outputs, inputs=job.inputs))
+    return found, [f"Refitted on {found.metrics['n_train']:,.0f} samples, as run {found.run_id}.", *notes]
+
+
+def _data_settings(arguments: Sequence[str], known: list[str]) -> dict[str, Any]:
+    settings = {}
+    for argument in arguments:
+        override, *others = parse(argument)
+        section, _, name = override.key.partition(".")
+        if section != "data" or others:
+            raise DartboardError(
+                f"{argument}: a trained model takes only data.* settings, with one value each."
+            )
+        if name not in known:
+            raise DartboardError(f"There is no setting {override.key}. {suggestion(name, known)}")
+        settings[name] = override.value
+    return settings
