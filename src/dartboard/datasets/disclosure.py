@@ -106,8 +106,8 @@ def _with_prices(
 
 def _caveats(events: pl.DataFrame) -> dict[str, str]:
     caveats = {}
-    if events["body"].is_null().all():
-        caveats["caveat_titles"] = "The filings have titles only, no bodies."
+    if 2 * (bare := events["body"].null_count()) > events.height:
+        caveats["caveat_titles"] = f"{bare:,} of the {events.height:,} filings have only a title, no body."
     if events["category"].is_null().all():
         caveats["caveat_categories"] = "The filings name no category, so all of them were used."
     return caveats
