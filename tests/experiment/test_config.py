@@ -75,6 +75,26 @@ def test_a_workspace_config_hides_the_packaged_one():
     assert type(build_model(compose(["model=gaussian_nb", "model.alpha=2"]))).__name__ == "BernoulliNB"
 
 
+def test_a_formula_is_one_value_under_a_name_of_the_users_own():
+    cells = Composer().cells(["features.extra.gap=mean(close, 5) / close,std(change, 9)"])
+    assert [cell.config["features"]["extra"] for cell in cells] == [
+        {"gap": "mean(close, 5) / close"},
+        {"gap": "std(change, 9)"},
+    ]
+
+
+def test_a_workspaces_config_may_leave_settings_out():
+    Path("conf").mkdir()
+    Path("conf/config.yaml").write_text("defaults: [_self_, dataset: text]\nseed: 3\ndata: {market: krx}")
+    config = compose([])
+    assert (config["seed"], config["scaling"], config["data"]["market"], config["data"]["prices"]) == (
+        3,
+        "standard",
+        "krx",
+        None,
+    )
+
+
 def test_seed_zero_reaches_the_model():
     assert build_model(compose(["model=random_forest", "seed=0"])).random_state == 0
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 KEYS = ("sample_id", "symbol", "known_at", "label_end", "target")
 INPUT_COLUMNS = ("text", "row")
+MAX_WINDOW_NUMBERS = 500_000_000
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,11 @@ class Samples:
         if kind == "text_table":
             numbers = pl.from_numpy(self._numbers[ends], schema=self.feature_names, orient="row")
             return numbers.insert_column(0, self.table["text"].gather(rows)).to_pandas()
+        if len(ends) * window * self._numbers.shape[1] > MAX_WINDOW_NUMBERS:
+            raise DartboardError(
+                f"{len(ends):,} windows of {window} steps would take over 2 GB. "
+                "Lower model.window, or narrow data.symbols or data.start."
+            )
         steps = ends[:, None] + np.arange(1 - window, 1)
         windows = self._numbers.astype(np.float32, copy=False)[np.maximum(steps, 0)]
         windows[steps < self._first_rows[ends][:, None]] = np.nan

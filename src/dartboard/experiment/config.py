@@ -26,6 +26,7 @@ from dartboard.experiment.targets import locate
 from dartboard.workspace import conf_folders, conf_path, config_groups
 
 MAX_CELLS = 100_000
+_OPEN = ["features", "extra"]  # Its keys are the user's own names.
 
 OmegaConf.register_new_resolver("conf", lambda name: str(conf_path(name)), replace=True)
 
@@ -63,6 +64,8 @@ class Composer:
         self._loader = ConfigLoaderImpl(search_path)
         self._composed: dict[tuple[str, ...], tuple[dict[str, str], dict[str, Any]]] = {}
         self.groups = config_groups()
+        self._packaged = yaml.safe_load((folders[-1] / "config.yaml").read_bytes())
+        del self._packaged["defaults"]
 
     def cells(self, arguments: Sequence[str], multirun: bool = True) -> list[Cell]:
         """Every combination of the arguments' values, within each sweep that a chosen experiment lists.
@@ -125,6 +128,7 @@ class Composer:
             except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
                 raise DartboardError(f"The config cannot be composed: {error}") from None
             config: Any = OmegaConf.to_container(composed)
+            _fill(config, self._packaged)
             chosen = config.pop("hydra")["runtime"]["choices"]
             self._composed[key] = ({k: v for k, v in chosen.items() if v and k in self.groups}, config)
         return self._composed[key]
@@ -149,6 +153,13 @@ def _axes(arguments: Sequence[str]) -> dict[str, list[Override]]:
     return {axis[0].key: axis for axis in map(parse, arguments) if axis}
 
 
+def _fill(config: dict[str, Any], defaults: dict[str, Any]) -> None:
+    """A workspace's config.yaml need hold only the settings that it changes."""
+    for name, value in defaults.items():
+        if isinstance(config.setdefault(name, value), dict) and isinstance(value, dict):
+            _fill(config[name], value)
+
+
 def _apply(config: dict[str, Any], override: Override, groups: list[str]) -> None:
     *parents, name = override.key.split(".")
     node = config
@@ -157,7 +168,7 @@ def _apply(config: dict[str, Any], override: Override, groups: list[str]) -> Non
             raise UnknownSettingError(
                 f"{override.key}: {'.'.join(parents[:depth])} has no settings of its own."
             )
-        if part not in node and not override.prefix.startswith("+"):
+        if part not in node and not (override.prefix.startswith("+") or parents[:depth] == _OPEN):
             known = sorted({*node, *_parameters(node), *(groups if depth == 0 else ())} - {"_target_"})
             if part != name or part not in known:
                 raise UnknownSettingError(f"There is no setting {override.key}. {suggestion(part, known)}")

@@ -53,10 +53,21 @@ def parse(argument: str) -> list[Override]:
             raise DartboardError(f"{argument}: give a finite sweep, such as a,b or range(0,5).") from None
         if value.startswith("[") and value.endswith("]"):
             return [Override(key, [item.strip() for item in value[1:-1].split(",")], argument, prefix)]
-        if "," not in value:
+        if len(choices := _split(value)) == 1:
             return [Override(key, value, argument, prefix)]
-        choices = value.split(",")
     return [override for choice in choices for override in parse(f"{prefix}{key}={choice}")]
+
+
+def _split(value: str) -> list[str]:
+    """At the commas outside brackets, so that the formula `mean(close, 5)` is one value."""
+    parts, depth = [""], 0
+    for character in value:
+        depth += (character in "([") - (character in ")]")
+        if character == "," and depth <= 0:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return parts
 
 
 def typed(key: str, value: Any) -> str:

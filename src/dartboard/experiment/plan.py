@@ -55,7 +55,7 @@ def plan(cells: Sequence[Cell], scratch: Path) -> list[Job]:
     for group in groups.values():
         data = load_data(group[0].config)
         samples = build_samples(group[0].config, data).labelled()
-        samples_file, inputs = scratch / digest(samples), _inputs(data)
+        samples_file, inputs = scratch / digest(samples), inputs_of(data)
         with samples_file.open("wb") as file:
             pickle.dump(samples, file, protocol=5)
         for cell in group:
@@ -157,7 +157,7 @@ def flattened(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield f"{prefix}{key}", value
 
 
-def _inputs(data: Data) -> tuple[Input, ...]:
+def inputs_of(data: Data) -> tuple[Input, ...]:
     """A file or folder has its DVC hash. A table made in memory has a hash of its rows."""
     origin = "simulated" if data.simulated else "embedded"
     return tuple(
