@@ -44,10 +44,10 @@ def write_qlib_files(bars, folder):
     for (symbol,), own in bars.partition_by("symbol", as_dict=True).items():
         assert own.height == len(days), f"{symbol} lacks a full history"
         own = own.with_columns(vwap=(pl.col("high") + pl.col("low") + pl.col("close")) / 3)
-        (folder / "features" / symbol).mkdir(parents=True)
+        (folder / "features" / symbol.lower()).mkdir(parents=True)
         for field in ("open", "high", "low", "close", "volume", "vwap"):
             values = np.append(0, np.where(own["traded"], own[field], np.nan))
-            values.astype("<f4").tofile(folder / "features" / symbol / f"{field}.day.bin")
+            values.astype("<f4").tofile(folder / "features" / symbol.lower() / f"{field}.day.bin")
         spans.append(f"{symbol}\t{days[0]}\t{days[-1]}")
     for name, lines in (("calendars/day.txt", days), ("instruments/all.txt", spans)):
         (folder / name).parent.mkdir()
@@ -72,6 +72,10 @@ def measure(python, side, folder):
     return result["seconds"], max(peak, result["peak_bytes"]) / 2**20
 
 
+def recent(running_count, window):
+    return running_count - np.append(np.zeros(window + 1), running_count)[: len(running_count)]
+
+
 def compare(bars, theirs, names):
     """Count the values that agree, and put each of the others down to its cause."""
     ours = FeatureSet(["alpha158"])(bars)
@@ -79,22 +83,26 @@ def compare(bars, theirs, names):
     age = bars.select(pl.int_range(pl.len()).over("symbol", "segment")).to_series().to_numpy()
     halted = ~bars["traded"].to_numpy()
     halts, after_break = np.cumsum(halted), bars["segment"].to_numpy() > 0
+    no_volume = np.cumsum(~halted & (bars["volume"] == 0).to_numpy())
     counts, worst = {}, {}
     for name, reference in zip(names, theirs, strict=True):
         values, family = ours[name].to_numpy(), name.rstrip("0123456789")
         window = 0 if name.startswith("K") else int(name[len(family) :])
-        recent_halts = halts - np.append(np.zeros(window + 1), halts)[: len(halts)]
+        recent_halts = recent(halts, window)
         missing = np.isnan(values)
         close = np.isclose(values, reference, rtol=1e-4, atol=1e-5)
         causes = {
             "equal (to 1e-4, or missing in both)": close | (missing & ~np.isfinite(reference)),
             "ours is missing: the window is not yet full": missing & (age <= window),
             "ours is missing: the bar is a halt": missing & halted,
-            "ours is missing: over half the window is halts": missing & (recent_halts > 0),
+            "ours is missing: halts blank over half the window": missing & (recent_halts > 0),
             "the first full window of changes after a price break": (age <= window) & after_break,
             "qlib takes a halt for the high or low": (recent_halts > 0)
             & (family in ("IMAX", "IMIN", "IMXD")),
             "qlib is missing: its test for a flat window": np.isnan(reference),
+            "ours is missing: a traded bar has volume 0": missing & (recent(no_volume, window) > 0),
+            "ours is 0 on a flat window, and qlib divides rounding by 1e-12": (values == 0)
+            & (family == "WVMA"),
             "other": np.ones(len(values), bool),
         }
         left = np.ones(len(values), bool)

@@ -75,6 +75,7 @@ def test_filters_leave_out_halted_young_cheap_and_illiquid_stocks():
 def test_a_stock_that_is_delisted_keeps_its_last_label():
     prices = PRICES.filter((pl.col("symbol") != "100000") | (pl.col("time") < day(90)))
     built = samples(prices)
+    assert built.outputs.metrics["stocks_that_disappear"] == 1
     assert built.table.filter(symbol="100000", known_at=day(84))["target"].null_count() == 0
     assert (built.outputs.tags["survivors_only"], samples().outputs.tags["survivors_only"]) == (
         "false",

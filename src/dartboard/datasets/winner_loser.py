@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
 from dartboard.features import FeatureSet
 from dartboard.labels.outcome import returns_after
-from dartboard.market.survivors import survivors_only
+from dartboard.market.survivors import disappearances, survivors_only
 from dartboard.outputs import Outputs
 
 PERIODS = {"daily": "1d", "weekly": "1w", "monthly": "1mo"}
@@ -73,12 +74,13 @@ def build(
         headline="rank_ic",
         baselines=("low_volatility", "random"),
         classes=("Loser", "Winner"),
-        features=_normalised(_features_at(features, data, universe["bar"].to_numpy()), normalise, clip),
+        features=_normalised(features_at(features, data, universe["bar"].to_numpy()), normalise, clip),
         bars=bars,
         market=data.market,
         options={"index": data.index},
         outputs=Outputs(
-            metrics={f"left_out_{name}": float(count) for name, count in sorted(reasons.rows())},
+            metrics={f"left_out_{name}": float(count) for name, count in sorted(reasons.rows())}
+            | {"stocks_that_disappear": disappearances(bars)},
             tags={"survivors_only": str(survivors_only(bars)).lower()},
         ),
     )
@@ -137,20 +139,9 @@ def _table(labelled: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _features_at(features: Callable[..., pl.DataFrame], data: Data, rows: np.ndarray) -> pl.DataFrame:
-    fundamentals = data.fundamentals if getattr(features, "needs_fundamentals", False) else None
-    if not isinstance(features, FeatureSet):
-        return features(data.bars, fundamentals)[rows]
-    keep = np.zeros(data.bars.height, bool)
-    keep[rows] = True
-    return features(data.bars, fundamentals, keep)
-
-
 def _normalised(features: pl.DataFrame, method: str, clip: float) -> pl.DataFrame:
     """Ranks run from -0.5 to 0.5. Otherwise, a share `clip` of each date is clipped at either end."""
-    names = features.drop("symbol", "time").columns
-    values = pl.nth(range(2, 2 + len(names))).cast(pl.Float32).fill_nan(None)
-    features = features.select("symbol", "time", *names)
+    values = pl.exclude("symbol", "time").cast(pl.Float32).fill_nan(None)
     if method == "rank":
         values = (values.rank() - 0.5) / values.count() - 0.5
     else:

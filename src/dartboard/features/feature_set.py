@@ -13,7 +13,7 @@ from dartboard.features.formulas import Definition, define
 from dartboard.features.library import SETS, SHORTHANDS
 from dartboard.features.terms import Program, Term
 
-BLOCK_ROWS = 24_000
+BLOCK_ROWS = 48_000
 """Segments are worked through in groups of about this many bars, which stay in the processor's cache."""
 
 

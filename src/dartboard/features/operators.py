@@ -128,13 +128,25 @@ OPERATORS: dict[str, Callable[..., Term]] = {
     "sum": total,
     "max": highest,
     "min": lowest,
-} | {
-    operator.__name__: operator
-    for group in (
-        (lag, delta, last, fill, where, count, mean, std, skew, argmax, argmin),
-        (quantile, rank, ema, corr, beta, slope, rsquare, residual),
-    )
-    for operator in group
+    "lag": lag,
+    "delta": delta,
+    "last": last,
+    "fill": fill,
+    "where": where,
+    "count": count,
+    "mean": mean,
+    "std": std,
+    "skew": skew,
+    "argmax": argmax,
+    "argmin": argmin,
+    "quantile": quantile,
+    "rank": rank,
+    "ema": ema,
+    "corr": corr,
+    "beta": beta,
+    "slope": slope,
+    "rsquare": rsquare,
+    "residual": residual,
 }
 
 

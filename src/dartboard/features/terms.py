@@ -63,7 +63,7 @@ class Program:
         values: dict[Term, np.ndarray] = {}
         for term, numbers in self.steps.items():
             arguments = [values[part] if isinstance(part, Term) else part for part in term.arguments]
-            values[term] = (term.function or read)(*arguments)
+            values[term] = term.function(*arguments) if term.function else read(term.arguments[0])
             for number in numbers:
                 yield number, values[term]
             for spent in self._expiring[term]:
