@@ -56,6 +56,16 @@ def prices(daily, folder, rows):
         compare(f"CSV, {size:,} rows", lambda file=file: read_prices(file), peers, repeats)
 
 
+def folder_of_stocks(daily, folder):
+    panel = pl.read_parquet(sorted(daily.glob("*.parquet")))
+    panel = panel.filter(pl.col("Code").is_in(panel["Code"].unique().sort().head(200).implode()))
+    folder.mkdir()
+    for (code,), bars in panel.group_by("Code"):
+        bars.write_csv(folder / f"{code}.csv")
+    peers = {"pandas.read_csv and concat": lambda: pd.concat(map(pandas_csv, sorted(folder.iterdir())))}
+    compare("Folder of 200 CSV files, a stock each", lambda: read_prices(folder), peers)
+
+
 def bodies(folder, counts):
     row = "<TR><TD>계약금액(원)</TD><TE><SPAN>1,163</SPAN>,713,702,160</TE></TR>\n"
     prose = "<P>당사는 이사회에서 단일판매ㆍ공급계약의 체결을 결정하였으며&cr;R&D 투자를 늘립니다.</P>\n"
@@ -71,9 +81,8 @@ def bodies(folder, counts):
             (place / "bodies" / f"{filing}.xml").write_bytes(body)
         start = time.perf_counter()
         length = read_filings(place)["body"].str.len_chars().mean()
-        print(
-            f"{count:,} simulated bodies of {length:,.0f} characters, from markup: {time.perf_counter() - start:.2f} s"
-        )
+        taken = time.perf_counter() - start
+        print(f"{count:,} simulated bodies of {length:,.0f} characters, from markup: {taken:.2f} s")
 
 
 if __name__ == "__main__":
@@ -84,4 +93,5 @@ if __name__ == "__main__":
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         prices(options.data / "krx" / "daily", Path(scratch), options.rows)
+        folder_of_stocks(options.data / "krx" / "daily", Path(scratch) / "stocks")
         bodies(Path(scratch), (options.bodies // 10, options.bodies))

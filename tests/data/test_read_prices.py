@@ -58,7 +58,7 @@ EXPORTS = {
         "15.01.2024;73.200,00;74.000,0;73.100,0;73.900,0;2.785.000\n"
     ),
     "space before quotes": CLEAN.replace(",", ", ").replace("78200", '"78,200"'),
-    "yfinance": f"Price,Open,High,Low,Close,Volume\nTicker{',005930.KS' * 5}\nDate,,,,,\n{CLEAN[len(HEADER) :]}",
+    "yfinance": CLEAN.replace("Date", "Price").replace("me\n", f"me\nTicker{',005930.KS' * 5}\nDate,,,,,\n"),
     "quantmod": CLEAN.replace(HEADER, HEADER.replace(",", ",005930.KS.")),
     "codes that lost zeros": f"Code,{HEADER}5930,2024-01-02,{A}\n5930.0,2024-01-15,{B}\n",
     "Seoul's midnight in UTC": f"{HEADER}2024-01-01T15:00:00Z,{A}\n2024-01-14T15:00:00Z,{B}\n",
@@ -116,7 +116,8 @@ def test_upbit_json_takes_the_bar_start_not_the_last_tick():
     candle = {
         "market": "KRW-BTC", "candle_date_time_utc": "2024-01-02T00:15:00",
         "candle_date_time_kst": "2024-01-02T09:15:00", "opening_price": 2, "high_price": 4, "low_price": 1,
-        "trade_price": 3, "timestamp": 1704155399000, "candle_acc_trade_price": 15, "candle_acc_trade_volume": 5,
+        "trade_price": 3, "timestamp": 1704155399000, "candle_acc_trade_price": 15,
+        "candle_acc_trade_volume": 5,
     }  # fmt: skip
     path = saved(json.dumps([candle]), "candles.json")
     assert read_prices(path).rows() == [("KRW-BTC", datetime(2024, 1, 2, 0, 15), 2, 4, 1, 3, 5, 15)]
@@ -145,7 +146,8 @@ def test_separate_date_and_time(clocks):
 
 
 def test_zones():
-    text = "Datetime,Close\n2024-03-08 15:59:00-05:00,1\n2024-03-11 09:30:00-04:00,2\n2024-03-11 09:31:00-04:00,3\n"
+    text = "Datetime,Close\n2024-03-08 15:59:00-05:00,1\n"
+    text += "2024-03-11 09:30:00-04:00,2\n2024-03-11 09:31:00-04:00,3\n"
     assert read_prices(saved(text, "AAPL.csv"))["time"].dt.hour().to_list() == [15, 9, 9]
     assert read_prices("AAPL.csv", timezone="UTC")["time"].dt.hour().to_list() == [20, 13, 13]
     assert read_prices(saved(text))["time"].dt.hour().to_list() == [5, 22, 22]

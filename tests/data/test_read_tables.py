@@ -38,12 +38,19 @@ def test_a_list_without_categories_has_them_inferred():
     assert filings["category"].to_list() == ["B", "A", None, "I"]
     assert filings["symbol"].to_list() == [None, "000660", "000660", "005930"]
     assert filings.row(-1) == (
-        "20240103800001", "005930", datetime(2024, 1, 4), "삼성전자", "[기재정정]현금ㆍ현물배당결정", "I", None,
-    )  # fmt: skip
+        "20240103800001",
+        "005930",
+        datetime(2024, 1, 4),
+        "삼성전자",
+        "[기재정정]현금ㆍ현물배당결정",
+        "I",
+        None,
+    )
 
 
 def test_a_list_copied_from_a_web_page():
-    text = "시간,회사명,종목코드,공시제목,공시유형,본문\n2024-01-02 16:05,가,000660,공급계약,거래소공시,<p>계약 <b>체</b>결</p>\n"
+    text = "시간,회사명,종목코드,공시제목,공시유형,본문\n"
+    text += "2024-01-02 16:05,가,000660,공급계약,거래소공시,<p>계약 <b>체</b>결</p>\n"
     filing = read_filings(saved(text)).row(0, named=True)
     assert (filing["time"], filing["category"], filing["body"]) == (datetime(2024, 1, 2), "I", "계약 체결")
     assert filing["filing_id"] == read_filings(saved(text, "again.csv"))["filing_id"][0]
@@ -90,7 +97,8 @@ def test_bodies_that_match_nothing_are_refused():
 
 
 def test_no_per_is_null_however_it_is_spelled():
-    text = '티커,종가,PER(배),EPS,DIV\n1,5,0,0,0\n2,5,-,-,1.5%\n3,5,NA,"(1,200)",\n4,5,7.5,"5,997",2\n5,5,inf,1,0\n'
+    text = "티커,종가,PER(배),EPS,DIV\n1,5,0,0,0\n2,5,-,-,1.5%\n"
+    text += '3,5,NA,"(1,200)",\n4,5,7.5,"5,997",2\n5,5,inf,1,0\n'
     table = read_fundamentals(saved(text, "krx_20210630.csv"))
     assert table["per"].to_list() == [None, None, None, 7.5, None]
     assert table["eps"].to_list() == [None, None, -1200, 5997, 1]

@@ -56,3 +56,13 @@ def test_intervals_that_cannot_be_made_are_refused(interval):
     bars = table([("A", MONDAY + timedelta(minutes=m), 1, 1, 1, 1, 1) for m in (0, 15)])
     with pytest.raises(DartboardError, match=r"data\.interval"):
         resample(bars, interval)
+
+
+def test_the_coarsest_symbol_decides_what_can_be_made():
+    steps = {"A": 1, "B": 15}
+    bars = table(
+        [(s, MONDAY + timedelta(minutes=n * m), 1, 1, 1, 1, 1) for s, m in steps.items() for n in range(120)]
+    )
+    assert resample(bars, "15m").height == 8 + 120
+    with pytest.raises(DartboardError, match="0:15:00 apart"):
+        resample(bars, "5m")

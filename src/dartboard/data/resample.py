@@ -7,13 +7,20 @@ import polars as pl
 
 from dartboard.errors import DartboardError
 
+ENOUGH_BARS = 100
 UNITS = {"m": timedelta(minutes=1), "h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
 
 
 def bar_length(prices: pl.DataFrame) -> timedelta | None:
-    """The shortest step between two bars of one symbol, or None if no symbol has two."""
+    """The length of the coarsest symbol's bars, or None if no symbol has two.
+
+    A symbol's length is its shortest step. One with only a few bars may just have traded rarely.
+    """
     same_symbol = pl.col("symbol") == pl.col("symbol").shift()
-    return prices.select(pl.col("time").diff().filter(same_symbol).min()).item()
+    steps = prices.select("symbol", step=pl.when(same_symbol).then(pl.col("time").diff()))
+    shortest = steps.group_by("symbol").agg(pl.col("step").min(), pl.len())
+    step = pl.col("step")
+    return shortest.select(pl.coalesce(step.filter(pl.col("len") >= ENOUGH_BARS).max(), step.min())).item()
 
 
 def resample(prices: pl.DataFrame, interval: str) -> pl.DataFrame:

@@ -51,7 +51,7 @@ def delimited_sheet(text: str, place: str, known: frozenset[str]) -> Sheet:
 
 
 def plain_sheet(file: Path, known: frozenset[str]) -> Sheet | None:
-    """A large, plainly written table of prices, parsed straight to numbers. None for any other file."""
+    """A large, plainly written table of prices, parsed straight to its types. None for any other file."""
     with file.open("rb") as stream:
         head = stream.read(_HEAD_BYTES).rpartition(b"\n")[0]
     if not head or b'"' in head or b"\0" in head:
@@ -60,6 +60,10 @@ def plain_sheet(file: Path, known: frozenset[str]) -> Sheet | None:
     numbers = {i for name in NUMBERS for i in candidates(top.header, PRICES[name])} - {0}
     if top.separator not in ",\t" or not numbers or top.cells.is_empty():
         return None
+    schema: dict[str, type[pl.DataType]] = {}
+    for i in range(len(top.header)):
+        dates = top.cells[str(i)].str.contains(r"^\d{4}-\d\d-\d\d$").fill_null(False).all()
+        schema[str(i)] = pl.Float64 if i in numbers else pl.Date if dates else pl.String
     first_line = top.cells["line"][0]
     try:
         cells = pl.read_csv(
@@ -69,12 +73,14 @@ def plain_sheet(file: Path, known: frozenset[str]) -> Sheet | None:
             separator=top.separator,
             quote_char=None,
             skip_lines=first_line - 1,
-            schema={str(i): pl.Float64 if i in numbers else pl.String for i in range(len(top.header))},
+            row_index_name="line",
+            row_index_offset=first_line,
+            schema=schema,
         )
     except pl.exceptions.PolarsError:
         return None
     whole = cells.item(-1, -1) is not None or not top.cells[str(len(top.header) - 1)].count()
-    return replace(top, cells=numbered(cells, first_line)) if whole else None
+    return replace(top, cells=cells) if whole else None
 
 
 def _is_cut_off(sheet: Sheet, last_line: str) -> bool:

@@ -83,7 +83,9 @@ def _tickers(rows: Rows, at: int) -> list[str]:
             continue
         labels = columns.candidates(row, _SYMBOL_LABELS)
         cells = [*row, *[""] * (len(rows[at]) - len(row))]
-        tickers = list(accumulate(cells, lambda left, cell: cell or left))  # Merged cells are filled once.
+        tickers: list[str] = list(
+            accumulate(cells, lambda left, cell: cell or left)
+        )  # Merged cells are filled once.
         index = labels or [0]
 
         tickers = [

@@ -130,7 +130,11 @@ def _bars(
     if zoned and timezone is None:
         timezone = SEOUL if is_korean(symbols) else _zone_of_days(times["utc"])
     bars = reading.part(sheet, fields, {"symbol": symbols, "time": on_clock(times, timezone), **numbers})
-    return _days_at_midnight(reading.drop(bars, bars["close"].is_null(), "rows with no close"))
+    bars = reading.drop(bars, bars["close"].is_null(), "rows with no close")
+    dates_only = (
+        "time" in fields and "clock" not in fields and sheet.column(fields["time"]).values.dtype == pl.Date
+    )
+    return bars if dates_only else _days_at_midnight(bars)
 
 
 def _symbols(sheet: Sheet, fields: Fields, reading: Reading) -> pl.Series:
