@@ -148,6 +148,12 @@ def test_rows_are_told_apart_by_their_own_overrides_or_else_by_version():
     }
 
 
+def test_a_list_of_symbols_too_long_for_a_tag_does_not_break_the_board():
+    cut_short = '["model.C=1", "data.texts=\\"a\\"", "data.symbols=[005930,0006'
+    [board] = build_boards([run("svm", predictions(), tags={"overrides": cut_short})])
+    assert board.shared == ["model.C=1", 'data.texts="a"']
+
+
 def test_rwfv_is_paired_with_the_wfv_row_of_the_same_settings(capsys):
     records = [
         run("svm", predictions(skill + c, seed=c), validation=scheme, overrides=[f"model.C={c}"], params=own)
@@ -182,7 +188,7 @@ def test_simulated_and_lexicon_wins_are_never_counted_with_real_ones(capsys):
     words = run("c", predictions(1, market=2), params={"label": "lexicon"}, metrics={"paper_f1": 0.803})
     text = printed(capsys, [run("a", predictions()), run("b", predictions(1, market=1), tags=tags), words])
     assert "On real data, no model beats its baselines (1 test set)." in text
-    assert "On simulated data, a model beats its baselines in 1 of 1 test set." in text
+    assert "On simulated data, a model beats its baselines in 1 of 1 test set (direction)." in text
     for caveat in ("recovers a word list", "Mind the gap.", "ever delisted", "0.803 in the paper"):
         assert caveat in text
 

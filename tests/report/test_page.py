@@ -113,6 +113,17 @@ def test_degenerate_test_sets_still_make_a_page():
     assert [row["beats_baseline"] for row in read_csv("out/leaderboard.csv")] == ["false"] * 5
 
 
+def test_among_many_test_sets_luck_is_named_and_winners_keep_their_charts(monkeypatch):
+    monkeypatch.setattr("dartboard.report.page.MAX_DRAWN", 1)
+    records = [
+        run("model", predictions(3 if market == 7 else -1, days=40, market=market)) for market in range(20)
+    ]
+    text = publish(records, "out").read_text("utf-8")
+    assert "in 1 of 20 test sets (direction), where luck alone could give 1." in text
+    [drawn] = [section for section in text.split("<section")[1:] if "<figure>" in section]
+    assert "beats the baseline. It has" in drawn.replace("</b>", "")
+
+
 def test_no_runs_and_an_unwritable_folder_are_explained(records):
     with pytest.raises(DartboardError, match="no finished run"):
         publish([], "out")

@@ -16,6 +16,9 @@ from dartboard.report.leaderboard import Board
 from dartboard.report.pairs import paired_view
 from dartboard.report.plots import plots
 
+MAX_DRAWN = 50
+"""Past this many test sets, those without a winner are the first to go without charts."""
+
 
 def render(boards: list[Board]) -> str:
     """Every value is escaped, and the page's policy lets no script run but its own."""
@@ -37,9 +40,10 @@ def render(boards: list[Board]) -> str:
     style, script = (
         (files(__package__) / "templates" / name).read_text("utf-8") for name in ("page.css", "page.js")
     )
+    drawn = sorted(range(len(boards)), key=lambda index: not boards[index].winners)[:MAX_DRAWN]
     digest = b64encode(sha256(script.encode()).digest()).decode()
     page = environment.get_template("page.html").render(
-        boards=boards, style=style, script=script, script_hash=digest
+        boards=boards, drawn=drawn, style=style, script=script, script_hash=digest
     )
     return page.replace('<style id="hangul">', f'<style id="hangul">{hangul_face(page)}', 1)
 

@@ -67,6 +67,7 @@ def mistakes(board: Board) -> tuple[Row, pl.DataFrame] | None:
             table = pl.read_csv(stored, infer_schema=False).head(MAX_MISTAKES)
             names = {str(index): name for index, name in enumerate(json.loads(row.tag("classes") or "[]"))}
             shown = table.select("text", pl.col("target", "prediction").replace(names), "times", "symbol")
+            shown = shown.drop(column.name for column in shown if column.is_null().all())
             return (row, shown) if len(shown) else None
     return None
 

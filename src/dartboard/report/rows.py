@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import isnan, nan
@@ -111,7 +112,8 @@ class Row:
     def overrides(self) -> list[str]:
         """Without the seed, and without the choices that have a column of their own."""
         shown = ("seed", "dataset", "label", "model", "validation")
-        overrides = json.loads(self.tag("overrides") or "[]")
+        # The tracker cuts a long tag short, so take the list's whole strings rather than parse it.
+        overrides = map(json.loads, re.findall(r'"(?:[^"\\]|\\.)*"', self.tag("overrides")))
         return [text for text in overrides if text.lstrip("+").partition("=")[0] not in shown]
 
     def standing(self, score: float) -> float:

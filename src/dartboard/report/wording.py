@@ -41,7 +41,7 @@ def number(value: float, metric: str = "", sign: str = "-") -> str:
         return f"{value:{sign}z,.1%}"
     if metric in ("rmse", "mae") and 0 < abs(value) < 0.1:
         return f"{value:{sign}.3g}"
-    return f"{value:{sign}z,.{3 if abs(value) < 10 else 1 if abs(value) < 1000 else 0}f}"
+    return f"{value:{sign}z,.{max(0, 4 - len(f'{abs(value):.0f}'))}f}"
 
 
 def interval(row: Row) -> str:
@@ -67,6 +67,7 @@ def title(board: Board) -> str:
     """What was predicted: the dataset, the label rule, and the symbols if they were chosen."""
     row = board.leader
     symbols = [text.partition("=")[2] for text in board.shared if text.startswith("data.symbols=")]
+    symbols = [text if len(text) <= 40 else f"{text[:40]}…" for text in symbols]
     details = [f"{row.param('label')} labels" if row.param("label") else "", *symbols]
     details += ["simulated data" if board.simulated else "", "" if row.chronological else "not chronological"]
     return ", ".join(filter(None, [row.param("dataset"), *details]))
@@ -136,12 +137,13 @@ def opening(boards: list[Board]) -> list[str]:
     judged = [board for board in boards if board.leader.chronological and board.leader.testable]
     for kind in groups(sorted(judged, key=_kind), _kind):
         setting, sets = _KINDS[_kind(kind[0])], counted(len(kind), "test set")
-        won = sum(bool(board.winners) for board in kind)
+        won = [board.leader.param("dataset") for board in kind if board.winners]
         if not won:
             sentences.append(f"{setting}, no model beats its baselines ({sets}).")
         else:
             luck = f", where luck alone could give {LEVEL * len(kind):.0f}" * (LEVEL * len(kind) >= 1)
-            sentences.append(f"{setting}, a model beats its baselines in {won:,} of {sets}{luck}.")
+            where = f"{len(won):,} of {sets} ({', '.join(dict.fromkeys(won))})"
+            sentences.append(f"{setting}, a model beats its baselines in {where}{luck}.")
     if unjudged := len(boards) - len(judged):
         sentences.append(f"There is no verdict on {counted(unjudged, 'test set')}.")
     return sentences + _paired_overall(boards)
