@@ -36,6 +36,20 @@ def test_no_target_crosses_a_fault_or_another_symbol():
     assert samples.outputs.metrics["left_out_price_fault"] == 2
 
 
+def test_a_plunge_before_delisting_is_known_only_once_the_stock_has_gone():
+    staying = price_table(np.full(8, 1000), symbol="000020")
+    prices = pl.concat([price_table([1000, 1010, 300, 290], symbol="000010"), staying])
+    table = build(Data(prices=prices), CLOSE, horizon=1).labelled().table.filter(symbol="000010")
+    assert table["label_end"].to_list() == staying["time"][[1, 4, 3]].to_list()
+
+
+def test_a_level_does_not_depend_on_where_the_file_starts():
+    prices = price_table([10, 11, 13, 12])
+    assert build(Data(prices=prices[1:]), CLOSE, 1, "levels").features["levels"].to_list() == [11, 13, 12]
+    with pytest.raises(DartboardError, match="takes one symbol"):
+        build(Data(prices=pl.concat([prices, prices.with_columns(symbol=pl.lit("Z"))])), CLOSE, 1, "levels")
+
+
 @pytest.mark.parametrize(
     "option", [{"horizon": 0}, {"horizon": 9}, {"series": "logs"}, {"coverage": 80}, {"smoothing": 1}]
 )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
@@ -15,7 +16,8 @@ MAX_BARS = 2000
 MAX_TARGETS = 200_000_000
 SPLIT = 0.2
 """A larger step in the log of the adjustment factor is a split. Smaller ones are dividends."""
-HALF_LIFE = 20
+HALF_LIFE, MIN_RETURNS = 20, 10
+"""Of the trailing volatility that scales intervals."""
 
 
 def build(
@@ -39,12 +41,17 @@ def build(
             f"{data.bars.height:,} bars with dataset.horizon={horizon} make over {MAX_TARGETS:,} targets. "
             "Narrow data.symbols or data.start."
         )
+    if series == "levels" and data.bars["symbol"].n_unique() > 1:
+        raise DartboardError(
+            "dataset.series=levels takes one symbol, as several share no scale. "
+            "Use dataset.series=returns, or data.symbols=each for a run per symbol."
+        )
     bars = _with_series(data.bars)
     ahead = np.minimum(np.arange(bars.height)[:, None] + np.arange(1, horizon + 1), bars.height - 1)
     closes = bars["level"].to_numpy()[ahead] / bars["shares"].to_numpy()[:, None]
     faults = pl.col("fault").cum_sum()
     table = bars.with_row_index("row").with_columns(
-        label_end=pl.col("time").shift(-horizon).over("symbol"),
+        label_end=_label_end(bars, horizon),
         crosses_fault=(faults.shift(-horizon) > faults).over("symbol").fill_null(False),
         closes=pl.Series(closes),
     )
@@ -64,8 +71,7 @@ def build(
     )
     if table["label_end"].is_null().all():
         raise DartboardError(f"No symbol has more bars than dataset.horizon={horizon}. Lower it.")
-    fundamentals = data.fundamentals if getattr(features, "needs_fundamentals", False) else None
-    others = features(data.bars, fundamentals).drop("symbol", "time", "close", strict=False)
+    others = features_at(features, data, np.arange(bars.height)).drop("symbol", "time", "close", strict=False)
     others = others.rename({series: f"feature_{series}"}, strict=False)
     return Samples(
         table.sort("known_at", "symbol"),
@@ -88,21 +94,31 @@ def build(
     )
 
 
+def _label_end(bars: pl.DataFrame, horizon: int) -> pl.Expr:
+    """That a jump was pre-delisting trading, and no fault, shows only once the stock has gone."""
+    calendar = pl.lit(bars["time"].unique().sort())
+    last = calendar.search_sorted(pl.col("time").max().over("symbol"))
+    gone = calendar.gather((last + 1).clip(upper_bound=bars["time"].n_unique() - 1))
+    jumps = (pl.col("segment").shift(-horizon) > pl.col("segment")).over("symbol")
+    return pl.when(jumps).then(gone).otherwise(pl.col("time").shift(-horizon).over("symbol"))
+
+
 def _with_series(bars: pl.DataFrame) -> pl.DataFrame:
     """Adds `level`, the file's close in the first bar's shares, and what follows from its past."""
     step = pl.col("factor") / pl.col("factor").shift()
     shares = pl.when(step.log().abs() > SPLIT).then(step).otherwise(1.0).cum_prod().over("symbol")
     level, stretch = pl.col("level"), ("symbol", "segment")
+    variance = pl.col("returns").pow(2).ewm_mean(half_life=HALF_LIFE, min_samples=MIN_RETURNS)
     return (
         bars.with_columns(shares=shares)
         .with_columns(level=pl.col("close") / pl.col("factor") * pl.col("shares"))
         .with_columns(
             returns=level.log().diff().over(stretch),
-            levels=(level / level.drop_nulls().first()).over("symbol"),
+            levels=level,
             move=level.diff().abs().over(stretch),
         )
         .with_columns(
-            volatility=pl.col("returns").pow(2).ewm_mean(half_life=HALF_LIFE).sqrt().over("symbol"),
+            volatility=variance.sqrt().forward_fill().over("symbol"),
             naive_error=(pl.col("move").cum_sum() / pl.col("move").cum_count()).over("symbol")
             / pl.col("shares"),
         )

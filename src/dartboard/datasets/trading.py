@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
+from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.rolling import rolling_scaled
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
@@ -41,13 +42,12 @@ def build(data: Data, features: Callable[..., pl.DataFrame]) -> Samples:
         label_end=pl.col("time").shift(-1),
         target=pl.Series(quotes.close / quotes.previous_close - 1).shift(-1),
     )
-    fundamentals = data.fundamentals if getattr(features, "needs_fundamentals", False) else None
     return Samples(
         table,
         task="trading",
         headline="total_return",
         baselines=("buy_and_hold", "cash", "random"),
-        features=features(bars, fundamentals),
+        features=features_at(features, data, np.arange(bars.height)),
         bars=bars,
         market=data.market,
         options={"simulated": data.simulated},
