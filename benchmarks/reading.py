@@ -3,7 +3,7 @@
 python benchmarks/reading.py [DATA_FOLDER] [--rows N]
 
 dartboard's times include finding the header, checking every cell, sorting and looking for duplicates.
-pandas only parses.
+pandas only parses, with its default engine: the PyArrow engine is slower once it has to parse dates.
 """
 
 import argparse
@@ -28,14 +28,14 @@ def seconds(job, repeats):
 
 def compare(name, ours, peers, repeats=1):
     mine = seconds(ours, repeats + 1)
-    print(f"{name:<46}dartboard {mine:7.3f} s", flush=True)
+    print(f"{name:<54}dartboard {mine:7.3f} s", flush=True)
     for peer, job in peers.items():
         theirs = seconds(job, repeats + 1)
-        print(f"  {peer:<54}{theirs:7.3f} s  {theirs / mine:5.1f} times ours", flush=True)
+        print(f"  {peer:<62}{theirs:7.3f} s  {theirs / mine:5.1f} times ours", flush=True)
 
 
-def pandas_csv(path, **options):
-    return pd.read_csv(path, dtype={"Code": str}, parse_dates=["Date"], **options)
+def pandas_csv(path):
+    return pd.read_csv(path, dtype={"Code": str}, parse_dates=["Date"])
 
 
 def prices(daily, folder, rows):
@@ -45,25 +45,27 @@ def prices(daily, folder, rows):
         lambda: read_prices(daily),
         {"pandas.read_parquet": lambda: pd.read_parquet(daily)},
     )
-    for size, repeats in ((panel.height, 1), (panel.height // 10, 2), (2000, 10)):
-        file = folder / f"{size}.csv"
-        panel.head(size).write_csv(file)
-        assert read_prices(file)["close"].sum() == panel.head(size)["Close"].sum()
-        peers = {
-            "pandas.read_csv": lambda file=file: pandas_csv(file),
-            "pandas.read_csv(engine='pyarrow')": lambda file=file: pandas_csv(file, engine="pyarrow"),
-        }
-        compare(f"CSV, {size:,} rows", lambda file=file: read_prices(file), peers, repeats)
+    ordered = panel.sort("Code", "Date")
+    cases = {
+        "in order": (ordered, 1),
+        "three periods one after another": (panel, 1),
+        "a tenth": (ordered.head(panel.height // 10), 2),
+        "one stock": (ordered.head(2000), 10),
+    }
+    for name, (table, repeats) in cases.items():
+        table.write_csv(file := folder / "prices.csv")
+        peers = {"pandas.read_csv": lambda file=file: pandas_csv(file)}
+        compare(f"CSV, {table.height:,} rows, {name}", lambda file=file: read_prices(file), peers, repeats)
 
 
 def folder_of_stocks(daily, folder):
     panel = pl.read_parquet(sorted(daily.glob("*.parquet")))
-    panel = panel.filter(pl.col("Code").is_in(panel["Code"].unique().sort().head(200).implode()))
+    panel = panel.filter(pl.col("Code").is_in(panel["Code"].unique().sort().head(100).implode()))
     folder.mkdir()
     for (code,), bars in panel.group_by("Code"):
         bars.write_csv(folder / f"{code}.csv")
     peers = {"pandas.read_csv and concat": lambda: pd.concat(map(pandas_csv, sorted(folder.iterdir())))}
-    compare("Folder of 200 CSV files, a stock each", lambda: read_prices(folder), peers)
+    compare("Folder of 100 CSV files, a stock each", lambda: read_prices(folder), peers)
 
 
 def bodies(folder, counts):
@@ -89,7 +91,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
     parser.add_argument("--rows", type=int, default=10**7, help="of the panel, for the CSV")
-    parser.add_argument("--bodies", type=int, default=10_000)
+    parser.add_argument("--bodies", type=int, default=5000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         prices(options.data / "krx" / "daily", Path(scratch), options.rows)

@@ -30,8 +30,9 @@ def read_numbers(columns: Mapping[str, Column], decimal: str | None) -> dict[str
         for field, column in columns.items():
             if column.values.name in texts:
                 numbers[field] = _parse(column, texts[column.values.name], decimal)
+    sums = pl.DataFrame(numbers).sum()
     for field, column in columns.items():
-        if not column.values.dtype.is_integer() and math.isnan(numbers[field].sum()):
+        if math.isnan(sums[field].item()):
             numbers[field] = numbers[field].fill_nan(None)
         if power := power_of_ten(column.name):
             numbers[field] = numbers[field] * 10.0**power

@@ -1,7 +1,6 @@
 """Price tables."""
 
 import logging
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -47,8 +46,10 @@ def price_reading(
     parts = [_bars(sheet, reading, symbols, date_format, timezone, decimal) for sheet in sheets]
     if symbols is not None:
         _check_found(parts, symbols, path)
-    table = reading.join(parts, path)
-    table = reading.collapse(by_symbol_and_time(table), ["symbol", "time"])
+    joined = reading.join(parts, path)
+    table = by_symbol_and_time(joined.drop("sheet", "line"))
+    if (table["time"].slice(1) == table["time"].head(-1)).any():  # Only duplicates need their lines.
+        table = reading.collapse(by_symbol_and_time(joined), ["symbol", "time"])
     absent = [pl.lit(None, pl.Float64).alias(name) for name in OHLCV if name not in table.columns]
     table = table.with_columns(absent)
     reading.table = table.select("symbol", "time", *(name for name in NUMBERS if name in table.columns))
@@ -113,14 +114,7 @@ def _bars(
             symbols.filter(keep),
         )
 
-    numbers = read_numbers({name: sheet.column(fields[name]) for name in NUMBERS if name in fields}, decimal)
-    for name, values in numbers.items():
-        if not math.isfinite(values.sum()):
-            sheet.column(fields[name]).refuse(
-                values.is_infinite(), "is not a finite number. Correct the cell."
-            )
-        if name != "adj_close" and (values < 0).any():  # A broker's sign gives the direction of the move.
-            numbers[name] = values.abs()
+    numbers = _numbers(sheet, fields, decimal)
     if symbols.has_nulls():
         nameless = symbols.is_null() & numbers["close"].is_not_null()
         sheet.column(fields["symbol"]).refuse(nameless, "should name the symbol. Fill it in.")
@@ -135,6 +129,17 @@ def _bars(
         "time" in fields and "clock" not in fields and sheet.column(fields["time"]).values.dtype == pl.Date
     )
     return bars if dates_only else _days_at_midnight(bars)
+
+
+def _numbers(sheet: Sheet, fields: Fields, decimal: str | None) -> dict[str, pl.Series]:
+    numbers = read_numbers({name: sheet.column(fields[name]) for name in NUMBERS if name in fields}, decimal)
+    unusual = pl.DataFrame(numbers).select((pl.all().min() < 0) | pl.all().max().is_infinite())
+    for name in (column.name for column in unusual if column.item()):
+        values = numbers[name]
+        sheet.column(fields[name]).refuse(values.is_infinite(), "is not a finite number. Correct the cell.")
+        if name != "adj_close":  # A broker's sign gives the direction of the move.
+            numbers[name] = values.abs()
+    return numbers
 
 
 def _symbols(sheet: Sheet, fields: Fields, reading: Reading) -> pl.Series:

@@ -66,8 +66,6 @@ class Reading:
 
     def collapse(self, table: pl.DataFrame, keys: Sequence[str], free: Sequence[str] = ()) -> pl.DataFrame:
         """Merge rows with the same keys, which must be adjacent. Only `free` columns may disagree."""
-        if not (table[keys[-1]].slice(1) == table[keys[-1]].head(-1)).any():
-            return table.drop("sheet", "line")
         repeats = table.select(pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in keys))
         again = repeats.to_series().fill_null(False)
         if not again.any():
@@ -232,8 +230,7 @@ def by_symbol_and_time(table: pl.DataFrame) -> pl.DataFrame:
     if runs.height * _LONG_RUN < table.height or runs.height == 1:
         if not runs["value"].is_sorted():
             runs = runs.sort("value", maintain_order=True)
-            table = pl.concat([table.slice(start, length) for length, _, start in runs.iter_rows()])
-        table = table.rechunk()
+            table = pl.concat([table.slice(start, length) for length, _, start in runs.iter_rows()]).rechunk()
         back = (table["time"].slice(1) < table["time"].head(-1)).arg_true()
         if (table["symbol"].gather(back) != table["symbol"].gather(back + 1)).all():
             return table
