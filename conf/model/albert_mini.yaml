@@ -1,6 +1,7 @@
 # A small character-level ALBERT, trained from scratch. It needs no download.
 # Set checkpoint to the output of `dartboard pretrain model=albert_mini` to start from that instead.
 defaults: [encoder, _self_]
+family: albert
 max_length: 128
 learning_rate: 2.0e-3
 architecture:  # where it differs from KB-ALBERT

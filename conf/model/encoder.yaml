@@ -1,6 +1,7 @@
 # Fine-tune any encoder, with the disclosure paper's settings. The named transformers build on this file.
 _target_: dartboard.models.text.transformer.TransformerClassifier
 checkpoint: null       # a hub name or a folder
+family: null           # refuse a checkpoint of any other architecture
 max_length: 512
 truncation: head_tail  # or head, or tail
 pooling: cls           # or mean

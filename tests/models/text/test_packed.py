@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tiny_checkpoints import masked_lm
 
+from dartboard.models.text import strassen
 from dartboard.models.text.packed import _dropout, pack, pooled, states
 from dartboard.models.text.pretraining import guesses
 
@@ -52,6 +55,13 @@ def test_albert_with_several_groups_of_layers():
 def test_a_text_is_unaffected_by_its_batch(lengths):
     model, encoded = perturbed("bert").base_model, texts(lengths)
     torch.testing.assert_close(pooled(model, pack(encoded, 0), "cls"), one_by_one(model, encoded, "cls"))
+
+
+@given(st.integers(1, 9), st.integers(1, 9), st.integers(1, 9))
+def test_strassens_product_is_the_plain_one(rows, width, outputs):
+    layer, x = torch.nn.Linear(width, outputs), torch.randn(rows, width)
+    with torch.inference_mode(), mock.patch.object(strassen, "SMALLEST_SIDE", 2):
+        torch.testing.assert_close(strassen.linear(layer, x), layer(x))
 
 
 def test_the_path_with_dropout_is_the_same_calculation():

@@ -175,6 +175,13 @@ def test_what_cannot_run_is_refused_before_any_work(overrides, message, monkeypa
         configured(*overrides.split()).check(None)
 
 
+def test_one_model_never_runs_under_anothers_name(tmp_path, monkeypatch):
+    monkeypatch.setenv("KB_ALBERT", str(tiny.kb_albert_v2(tmp_path / "weights")))
+    configured("model=kb_albert").check(None)
+    with pytest.raises(DartboardError, match="albert family, but this model's name stands for distilbert"):
+        configured("model=kobert", "model.checkpoint=weights").check(None)
+
+
 def test_damaged_checkpoints_are_refused(tmp_path):
     folder = tiny.kb_albert_v1(tmp_path / "outer" / "inner")
     with pytest.raises(DartboardError, match=r"Did you mean .*inner"):

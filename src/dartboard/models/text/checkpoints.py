@@ -26,7 +26,8 @@ WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 RELEASED = {"kakaobank/kf-deberta-base": "2023-12-13"}
 KB_ALBERT = (
     "KB-ALBERT has no public weights: KB Kookmin Bank sends them on request, for non-commercial use "
-    "(github.com/KB-AI-Research/KB-ALBERT). Unzip them and set model.checkpoint to the folder."
+    "(github.com/KB-AI-Research/KB-ALBERT). Unzip them, and set model.checkpoint or the variable KB_ALBERT "
+    "to the folder."
 )
 
 
@@ -89,6 +90,15 @@ class Checkpoint:
             raise DartboardError(
                 f"{self.name} was pretrained on text up to {end}, but the test period begins on {start}. "
                 f"Set validation.start after {end}, or pretrain again with pretrain.end={start - 1}."
+            )
+
+    def check_family(self, family: str | None) -> None:
+        with self._loading():
+            found = json.loads((self.folder / "config.json").read_bytes())["model_type"]
+        if family is not None and not found.startswith(family):
+            raise DartboardError(
+                f"{self.name} is of the {found} family, but this model's name stands for {family}. "
+                "Run it as model=encoder, or set the checkpoint of one model at a time."
             )
 
     def tokeniser(self) -> Tokeniser:

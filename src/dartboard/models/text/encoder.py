@@ -86,7 +86,8 @@ class Encoder:
         try:
             with torch.inference_mode():
                 packs = (
-                    pack([encoded[row] for row in rows], self.tokeniser.special["pad"]) for rows in batches
+                    pack([encoded[row] for row in rows], self.tokeniser.special["pad"], slack=0)
+                    for rows in batches
                 )
                 parts = [pooled(model, move_data_to_device(batch, device), pooling).cpu() for batch in packs]
         finally:

@@ -18,6 +18,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dartboard.models.text.strassen import linear
+
 
 class Block(NamedTuple):
     ids: Tensor
@@ -32,9 +34,10 @@ class Pack(NamedTuple):
     """Where each of the original texts is among the blocks' rows."""
 
 
-def pack(encoded: Sequence[np.ndarray], pad: int) -> Pack:
+def pack(encoded: Sequence[np.ndarray], pad: int, slack: float = 0.06) -> Pack:
+    """`slack` is the share of a text's row that may be padding."""
     # A GPU would rather do some idle work than launch many small kernels.
-    shortest = 0.5 if torch.cuda.is_available() else 0.94
+    shortest = 0.5 if torch.cuda.is_available() else 1 - slack
     order = np.argsort([-len(ids) for ids in encoded], kind="stable")
     groups: list[list[np.ndarray]] = []
     for place in order:
@@ -100,12 +103,12 @@ class _Layer:
             hidden, context = self._attend_first(hidden, blocks)
         else:
             context = self._attend(hidden, blocks)
-        hidden = self.merge_norm(_dropout(self.merge(context), self.merge_dropout) + hidden)
-        change = self.narrow(self.activation(self.widen(hidden)))
+        hidden = self.merge_norm(_dropout(linear(self.merge, context), self.merge_dropout) + hidden)
+        change = linear(self.narrow, self.activation(linear(self.widen, hidden)))
         return self.narrow_norm(_dropout(change, self.narrow_dropout) + hidden)
 
     def _attend(self, hidden: Tensor, blocks: list[Block]) -> Tensor:
-        projected = [_split(linear(hidden), blocks) for linear in (self.query, self.key, self.value)]
+        projected = [_split(linear(layer, hidden), blocks) for layer in (self.query, self.key, self.value)]
         contexts = []
         for block, *parts in zip(blocks, *projected, strict=True):
             query, key, value = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in parts)
@@ -128,7 +131,7 @@ class _Layer:
         parts = _split(hidden, blocks)
         first = torch.cat([part[:, 0] for part in parts])
         query = self.query(first).unflatten(1, (self.heads, -1))
-        key, value = (linear.weight.unflatten(0, (self.heads, -1)) for linear in (self.key, self.value))
+        key, value = (layer.weight.unflatten(0, (self.heads, -1)) for layer in (self.key, self.value))
         probes = torch.einsum("bhd,hdw->bhw", query * query.size(-1) ** -0.5, key)
         sums, totals = [], []
         for block, part, probe in zip(

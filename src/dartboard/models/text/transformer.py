@@ -33,7 +33,8 @@ class TransformerClassifier(ClassifierMixin, BaseEstimator):
     """Fine-tunes `checkpoint`, a hub name or a folder. The defaults are those of Jeong and Kim (2022).
 
     With no checkpoint it trains an ALBERT of the given `architecture` from scratch, on the characters of the
-    training texts. `warmup` is a share of all steps. `trainer` holds options for Lightning's Trainer.
+    training texts. `family`, such as `albert`, keeps another kind of checkpoint from running under this
+    model's name. `warmup` is a share of all steps. `trainer` holds options for Lightning's Trainer.
 
     A text that occurs n times is visited √n times an epoch, weighted so that the expected loss is that of all
     n rows. An interrupted fit resumes from its last saved epoch when it is given the same data again.
@@ -45,6 +46,7 @@ class TransformerClassifier(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         checkpoint: str | None = None,
+        family: str | None = None,
         architecture: Mapping[str, Any] | None = None,
         max_length: int = 512,
         truncation: str = "head_tail",
@@ -59,6 +61,7 @@ class TransformerClassifier(ClassifierMixin, BaseEstimator):
         random_state: int | None = None,
     ) -> None:
         self.checkpoint = checkpoint
+        self.family = family
         self.architecture = architecture
         self.max_length = max_length
         self.truncation = truncation
@@ -79,7 +82,9 @@ class TransformerClassifier(ClassifierMixin, BaseEstimator):
         class_weights(np.ones((1, 2)), self.class_weight)
         check_optimiser(self.learning_rate, self.warmup, self.weight_decay)
         if self.checkpoint is not None:
-            Checkpoint.find(self.checkpoint).check(first_test)
+            source = Checkpoint.find(self.checkpoint)
+            source.check_family(self.family)
+            source.check(first_test)
         elif self.architecture is not None:
             check_architecture(self.architecture)
         else:
