@@ -4,7 +4,7 @@ PIP := $(VENV)/bin/pip install --quiet --disable-pip-version-check -c constraint
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: install demo lint test
+.PHONY: install demo lint test test-cluster
 
 install: $(VENV)/installed
 
@@ -25,3 +25,10 @@ lint: install
 
 test: lint
 	OMP_NUM_THREADS=1 $(VENV)/bin/pytest -q -n 2 --dist loadfile
+
+# Ray binds to and probes other addresses, so it gets a network with only loopback. No process outlives the test.
+test-cluster: install
+	$(PIP) -e ".[ray]"
+	DARTBOARD_TEST_CLUSTER=1 RAY_USAGE_STATS_ENABLED=0 \
+	unshare --map-root-user --net --pid --fork --kill-child --mount-proc \
+	sh -c 'PATH="$$PATH:/usr/sbin:/sbin" ip link set lo up && $(VENV)/bin/pytest -q tests/cluster; exit $$?'

@@ -8,6 +8,7 @@ defaults:
   - backtest: default
   - pretrain: default
   - search: null
+  - launcher: null
   - dataset: disclosure_down
   - experiment: null
 

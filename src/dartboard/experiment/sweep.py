@@ -13,10 +13,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from dartboard.experiment.config import Cell, Composer
+from dartboard.experiment.launchers import launch
 from dartboard.experiment.plan import Job, plan
 from dartboard.experiment.progress import Progress
 from dartboard.experiment.shipping.packing import Packer
-from dartboard.experiment.workers import Failure, Worker, local_workers
+from dartboard.experiment.workers import Failure, Worker
 from dartboard.outputs import Outputs
 from dartboard.storage import state_folder
 from dartboard.tracking import Record, Tracker
@@ -64,7 +65,9 @@ def run_cells(
                 sweep.finished[job.fingerprint] = record
         if sweep.pending and not dry_run:
             progress.begin(len(sweep.pending), len(sweep.finished))
-            _Dispatcher(sweep, force, progress).drive(local_workers(sweep.pending, jobs, progress.on_fold))
+            dispatcher = _Dispatcher(sweep, force, progress)
+            with launch(sweep.pending, jobs, dispatcher.packer.code, progress.on_fold) as workers:
+                dispatcher.drive(workers)
     return sweep
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import signal
 import threading
@@ -26,7 +27,7 @@ from dartboard.outputs import Outputs
 T = TypeVar("T")
 
 FIT_ERRORS = (Exception, pl.exceptions.PanicException)
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS")
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS")
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class Subprocess:
         self._pool.shutdown(kill_workers=True)
 
     def _start(self) -> loky.ProcessPoolExecutor:
-        limits = dict.fromkeys(_THREAD_LIMITS, str(self.threads))
+        limits = dict.fromkeys(THREAD_LIMITS, str(self.threads))
         return loky.ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=limits)
 
 
@@ -117,6 +118,7 @@ def _run_here(job: Job) -> Outputs | Failure:
 def _follow(driver: int) -> None:
     """Leave Ctrl-C to the driver, and do not outlive it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf  # loky would take importing torch for a leak.
 
     def watch() -> None:
         while os.getppid() == driver:

@@ -71,8 +71,10 @@ class Packer:
         self._modules = {job.fingerprint: named_modules(relevant_config(job.cell.config)) for job in jobs}
         self._code = {modules: own_files(modules) for modules in set(self._modules.values())}
 
-    def code(self, job: Job) -> dict[str, bytes]:
-        return self._code[self._modules[job.fingerprint]]
+    @property
+    def code(self) -> dict[str, bytes]:
+        """That of all the jobs together."""
+        return {name: content for files in self._code.values() for name, content in files.items()}
 
     def packed(self, job: Job, outputs: Outputs) -> Outputs:
         """`outputs`, with MLflow's files added if it holds a pickled model."""
@@ -84,7 +86,7 @@ class Packer:
             signature(*serving.input_columns(recipe), recipe.columns, ["since"]),
             _requirements(self._modules[job.fingerprint]),
             {"dartboard_format": FORMAT_VERSION},
-            self.code(job),
+            self._code[self._modules[job.fingerprint]],
         )
         return outputs | Outputs(files=files)
 
