@@ -1,5 +1,3 @@
-from unittest import mock
-
 import numpy as np
 import pytest
 import torch
@@ -7,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tiny_checkpoints import masked_lm
 
-from dartboard.models.text import strassen
-from dartboard.models.text.packed import _dropout, pack, pooled, states
+from dartboard.models.text.packed import _dropout, linear, pack, pooled, states
 from dartboard.models.text.pretraining import guesses
 
 TYPES = ["bert", "distilbert", "albert", "roberta", "electra"]
@@ -57,11 +54,15 @@ def test_a_text_is_unaffected_by_its_batch(lengths):
     torch.testing.assert_close(pooled(model, pack(encoded, 0), "cls"), one_by_one(model, encoded, "cls"))
 
 
-@given(st.integers(1, 9), st.integers(1, 9), st.integers(1, 9))
-def test_strassens_product_is_the_plain_one(rows, width, outputs):
-    layer, x = torch.nn.Linear(width, outputs), torch.randn(rows, width)
-    with torch.inference_mode(), mock.patch.object(strassen, "SMALLEST_SIDE", 2):
-        torch.testing.assert_close(strassen.linear(layer, x), layer(x))
+@given(st.integers(60, 70), st.integers(255, 260), st.integers(255, 260))
+def test_the_quick_product_and_its_gradients_are_the_plain_ones(rows, width, outputs):
+    layer, x = torch.nn.Linear(width, outputs), torch.randn(rows, width, requires_grad=True)
+    slopes = torch.randn(rows, outputs)
+    quick, plain = (
+        (out, *torch.autograd.grad(out, (x, *layer.parameters()), slopes))
+        for out in (linear(layer, x), layer(x))
+    )
+    torch.testing.assert_close(quick, plain, atol=1e-4, rtol=1e-4)
 
 
 def test_the_path_with_dropout_is_the_same_calculation():

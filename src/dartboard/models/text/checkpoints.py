@@ -80,7 +80,7 @@ class Checkpoint:
         """Refuse a test period that the pretraining corpus reaches into."""
         if first_test is None or not self.notes:
             return
-        start, end = np.datetime64(first_test, "D"), self.notes["corpus_end"]
+        start, end = first_test.astype("datetime64[D]"), self.notes["corpus_end"]
         if end is None:
             raise DartboardError(
                 f"{self.name} was pretrained on undated text, which may tell of the test period from "

@@ -18,7 +18,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dartboard.models.text.strassen import linear
+_WIDE_VECTORS = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 class Block(NamedTuple):
@@ -187,6 +187,14 @@ def _layers(model: Any) -> list[_Layer] | None:
 def _split(tokens: Tensor, blocks: list[Block]) -> list[Tensor]:
     parts = tokens.split([block.ids.numel() for block in blocks])
     return [part.unflatten(0, block.ids.shape) for part, block in zip(parts, blocks, strict=True)]
+
+
+def linear(layer: nn.Linear, x: Tensor) -> Tensor:
+    """`layer(x)`, through oneDNN where that is quicker: torch's own product skips AVX-512 on AMD's CPUs."""
+    large = min(layer.weight.shape) >= 256 and len(x) >= 64
+    if large and _WIDE_VECTORS and x.is_cpu and not torch.is_autocast_enabled("cpu"):
+        return layer(x.to_mkldnn()).to_dense()
+    return layer(x)
 
 
 def _dropout(values: Tensor, rate: float) -> Tensor:
