@@ -1,28 +1,13 @@
 import json
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import yaml
+from shells import shell
 
 from dartboard.cli import main
 from dartboard.experiment.grid import grid_cells
 from dartboard.experiment.pipeline import Params
 from dartboard.tracking import Tracker
-
-ENVIRONMENT = {
-    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-    **{f"GIT_{who}_{what}": "t@example.com" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")},
-}
-
-
-def shell(command, folder):
-    done = subprocess.run(
-        command, shell=True, cwd=folder, env=os.environ | ENVIRONMENT, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def stages_run(output):

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -44,7 +45,10 @@ def all_runs():
 
 def start(*arguments):
     command = [sys.executable, "-m", "dartboard", "run", "-m", "-j", "2", *arguments]
-    return subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True)
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A shell's background jobs ignore Ctrl-C.
+    return subprocess.Popen(
+        command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True, preexec_fn=heed
+    )
 
 
 @pytest.fixture
@@ -147,6 +151,7 @@ def test_after_a_kill_two_sweeps_at_once_finish_the_rest_with_no_duplicate(stop)
         next(line for line in first.stderr if line.startswith("[2/8]"))
         workers = psutil.Process(first.pid).children(recursive=True)
         os.kill(first.pid, stop)
+        first.stderr.read()
     assert first.returncode in (-9, 130)
     sweeps = [start(*arguments) for _ in range(2 if stop == signal.SIGKILL else 1)]
     for sweep in sweeps:

@@ -2,6 +2,7 @@
 
 import argparse
 import shlex
+from collections.abc import Container
 
 from dartboard.errors import DartboardError
 
@@ -21,7 +22,11 @@ def main(argv: list[str]) -> int:
     from dartboard.experiment import pipeline
 
     params = pipeline.Params.read()
-    named = {"fetch": params.downloads, "ingest": params.sources, "pretrain": params.pretrain}
+    named: dict[str, Container[str]] = {
+        "fetch": params.downloads,
+        "ingest": params.sources,
+        "pretrain": params.pretrain,
+    }
     if stage in named and name not in named[stage]:
         raise DartboardError(f"params.yaml has nothing named {name} to {stage}.")
     if stage == "fetch":

@@ -18,12 +18,13 @@ from dartboard.evaluation.predictions import score_table, scored_rows_digest
 from dartboard.evaluation.significance import HEADLINES, cell_outputs
 from dartboard.experiment.config import Cell
 from dartboard.experiment.folds import Fold, WindowSearch, fold_outputs
-from dartboard.experiment.inputs import build_model, build_samples, load_data
+from dartboard.experiment.inputs import TUNED_UNTIL, build_model, build_samples, load_data
 from dartboard.experiment.learner import Learner, signed_score
 from dartboard.experiment.targets import instantiate
 from dartboard.experiment.tasks import task_for
 from dartboard.models.protocol import input_kind, tasks_of
 from dartboard.outputs import Outputs
+from dartboard.times import parse_time
 from dartboard.validation import ReverseWalkForward, Timeline
 from dartboard.validation.timeline import Split, take
 
@@ -51,6 +52,7 @@ class Evaluation:
         self.task = task_for(samples, cell.config | {"chronological": self.splitter.chronological})
         self.splits: list[Split] = self.splitter.folds(Timeline(len(samples), *samples.times), samples.labels)
         self._check_splits()
+        self._check_foresight()
 
     def run(self, on_fold: Callable[[int, int], None] | None = None) -> Result:
         """`on_fold` is told how many folds are done, and how many there are."""
@@ -150,9 +152,19 @@ class Evaluation:
             train = self.splits[0][0]
             first = Timeline(len(train), take(known_at, train), take(label_end, train))
             self.splitter.search(None, None).window_sizes(first)
+
+    def _check_foresight(self) -> None:
+        """Neither the model's weights nor its settings may have been learnt from the test period."""
+        known_at, tuned = self.samples.times[0], self.cell.config["model"].get(TUNED_UNTIL)
+        first_test = None if known_at is None else min(known_at[test].min() for _, test in self.splits)
         if hasattr(self.model, "check"):
-            self.model.check(
-                None if known_at is None else min(known_at[test].min() for _, test in self.splits)
+            self.model.check(first_test)
+        if tuned is None or first_test is None or not self.splitter.chronological:
+            return
+        if first_test < parse_time(tuned, f"model.{TUNED_UNTIL}"):
+            raise DartboardError(
+                f"model={self.cell.choices['model']} was tuned on targets up to {tuned}, but the test period "
+                f"begins on {first_test.astype('datetime64[D]')}. Set a later validation.start."
             )
 
 

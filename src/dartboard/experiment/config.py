@@ -77,7 +77,9 @@ class Composer:
             raise DartboardError(
                 f"{swept[0]} has several values. Add -m to sweep them, or write a list as [a,b]."
             )
-        cells, unknown, applied = [], {}, set()
+        cells: list[Cell] = []
+        unknown: dict[str, DartboardError] = {}
+        applied: set[str] = set()
         for sweep in self._sweeps(axes):
             if len(cells) + prod(map(len, sweep)) > MAX_CELLS:
                 raise DartboardError(f"The sweep has more than {MAX_CELLS:,} cells. Split it.")

@@ -62,7 +62,8 @@ def export(sweep: Sweep) -> None:
     shutil.rmtree(RESULTS, ignore_errors=True)
     for folder in ("plots/folds", "plots/confusion"):
         (RESULTS / folder).mkdir(parents=True)
-    tracker, metrics, gains = sweep.tracker, {}, []
+    tracker, gains = sweep.tracker, []
+    metrics: dict[str, dict[str, float]] = {}
     for record in sweep.records:
         name = re.sub(r"[^\w=-]+", "_", record.name).strip("_")[:120]
         name += f"_{len(metrics)}" if name in metrics else ""

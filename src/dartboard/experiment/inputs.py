@@ -11,6 +11,9 @@ from dartboard.experiment.targets import accepts, instantiate, locate
 
 __all__ = ["build_model", "build_samples", "instantiate", "load_data", "relevant_config", "samples_config"]
 
+TUNED_UNTIL = "tuned_until"
+"""In a model's config: when the last target that chose its settings became known."""
+
 
 def load_data(config: dict[str, Any]) -> Data:
     symbols = config["data"]["symbols"]
@@ -61,7 +64,8 @@ def build_samples(config: dict[str, Any], data: Data) -> Samples:
 
 def build_model(config: dict[str, Any]) -> Any:
     """The estimator, with the cell's seed in every `random_state` that the config leaves unset."""
-    model, seed = instantiate(config["model"]), config["seed"]
+    settings = {name: value for name, value in config["model"].items() if name != TUNED_UNTIL}
+    model, seed = instantiate(settings), config["seed"]
     if not (hasattr(model, "fit") and hasattr(model, "get_params")):
         raise DartboardError(f"{config['model'].get('_target_')} is not a scikit-learn estimator.")
     if isinstance(seed, bool) or not isinstance(seed, int) or not 0 <= seed < 2**32:

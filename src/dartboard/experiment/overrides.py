@@ -47,7 +47,7 @@ def parse(argument: str) -> list[Override]:
         parsed = _parser().parse_override(f"{key}={value}")
         if not parsed.is_sweep_override():
             return [Override(key, parsed.value(), argument, prefix)]
-        choices = list(parsed.sweep_iterator(Transformer.str))
+        choices: list[Any] = list(parsed.sweep_iterator(Transformer.str))
     except HydraException:
         if re.match(r"(range|choice|interval|glob|sort|shuffle)\(", value):
             raise DartboardError(f"{argument}: give a finite sweep, such as a,b or range(0,5).") from None

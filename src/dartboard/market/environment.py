@@ -41,7 +41,7 @@ class TradingEnv(gymnasium.Env[Observation, int]):
             )
         self.features, self.quotes, self.window = np.nan_to_num(features), quotes, window
         largest = np.finfo(np.float32).max
-        self.action_space = spaces.Discrete(3)
+        self.action_space: spaces.Space[Any] = spaces.Discrete(3)
         self.observation_space = spaces.Dict(
             window=spaces.Box(-largest, largest, (window, features.shape[1])), position=spaces.Discrete(2)
         )

@@ -50,7 +50,7 @@ class Row:
             name: np.mean([getattr(seed, name) for seed in seeds], axis=0)
             for name in ("parts", "gains", "alone")
         }
-        return cls(runs, [record.run_id for record in records], replace(seeds[0], **means))  # type: ignore[arg-type]
+        return cls(runs, [record.run_id for record in records], replace(seeds[0], **means))
 
     def param(self, name: str) -> str:
         return self.runs[0].params.get(name, "")

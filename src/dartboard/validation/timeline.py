@@ -64,7 +64,7 @@ class Timeline:
         return self.block(max(stop, settled) + embargo, len(self))
 
     def describe(self) -> str:
-        ends = self.instants[[0, -1]]
+        ends: Any = self.instants[[0, -1]]
         first, last = np.datetime_as_string(ends, unit="auto") if ends.dtype.kind == "M" else ends
         return f"{len(self):,} instants, {first} to {last}"
 

@@ -7,6 +7,7 @@ from dartboard.data.embedded import sp500
 from dartboard.data.simulation import simulate
 from dartboard.errors import DartboardError
 from dartboard.experiment.audit import audit
+from dartboard.experiment.config import compose
 from dartboard.workspace import config_groups
 
 SMALL = ["data.embedded=simulated", "data.simulation.n_stocks=15", "data.simulation.n_days=300"]
@@ -27,8 +28,8 @@ def found(*overrides, **options):
 
 def own(group, target, **settings):
     """Overrides that put a user's own target in place of a shipped one."""
-    inherited = {"features": ["sets", "extra"], "model": ["C", "l1_ratio", "max_iter"]}.get(group, [])
-    dropped = [f"~{group}.{name}" for name in inherited]
+    inherited = compose(["dataset=direction"])[group] if group in ("features", "model") else {}
+    dropped = [f"~{group}.{name}" for name in inherited if name != "_target_"]
     return [*dropped, f"{group}._target_={target}", *(f"+{group}.{k}={v}" for k, v in settings.items())]
 
 

@@ -57,7 +57,7 @@ def prices():
         ([*TITLES, "model=text_market"], "filings.parquet", [PRICES]),
         (["dataset=disclosure_up", "label=lexicon", FILINGS, "model=doc2vec_lr"], "filings.parquet", []),
         (TEXTS, "texts.csv", []),
-        ([*RIDGE, "dataset.series=levels"], "prices.parquet", []),
+        ([*RIDGE, ONE, "dataset.series=levels"], "prices.parquet", []),
         (["dataset=forecast", PRICES, ONE, "model.hidden=4", "model.runs=2", *NEURAL], "prices.parquet", []),
         (
             ["dataset=trading", PRICES, ONE, "model.layers=[4]", "model.updates=1", *NEURAL],

@@ -57,7 +57,7 @@ def workspace(own_folder, empty_store):
 
 
 def trials_of(tuning):
-    return [(trial.params, replace(trial.outcome, seconds=0)) for trial in tuning.study.trials]
+    return [(trial.params, repr(replace(trial.outcome, seconds=0))) for trial in tuning.study.trials]
 
 
 def runs():
@@ -153,3 +153,10 @@ def test_a_timeout_still_tries_the_models_own_settings_even_outside_the_space():
 def test_refusals(overrides, options, message):
     with pytest.raises(DartboardError, match=message):
         tune([*CELL, "model=dial", *overrides], **options)
+
+
+def test_a_winner_refuses_a_test_period_that_its_tuning_saw():
+    tune([*CELL, "model=dial"], trials=2, jobs=1)
+    with pytest.raises(DartboardError, match=f"tuned on targets up to {START}, but the test period begins"):
+        run([*CELL, "model=dial_tuned", "validation.start=2020-12-31"])
+    assert run([*CELL, "model=dial_tuned", "validation.start=2021-01-02"]).records

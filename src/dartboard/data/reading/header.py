@@ -83,9 +83,7 @@ def _tickers(rows: Rows, at: int) -> list[str]:
             continue
         labels = columns.candidates(row, _SYMBOL_LABELS)
         cells = [*row, *[""] * (len(rows[at]) - len(row))]
-        tickers: list[str] = list(
-            accumulate(cells, lambda left, cell: cell or left)
-        )  # Merged cells are filled once.
+        tickers = list(accumulate(cells, _filled))
         index = labels or [0]
 
         tickers = [
@@ -137,3 +135,8 @@ def _headerless(rows: Rows) -> Header | None:
     if len(rest) == 11 and looks_like_time(rest[5]):  # Binance's klines
         return Header([*names, *OHLCV, "close time", "value", "", "", "", ""], start, 1)
     return Header([*names, *OHLCV[: len(rest)]], start, 1) if len(rest) in (4, 5) else None
+
+
+def _filled(left: str, cell: str) -> str:
+    """Merged cells are filled once."""
+    return cell or left

@@ -26,7 +26,7 @@ from dartboard.tracking.models import CODE
 
 _STILL_PREDICTED = ("unlabelled", "unfinished", "no_entry", "fault")
 """Reasons for which a sample has no target, but stays."""
-_TYPES = {
+_TYPES: dict[str, Any] = {
     "string": pl.String,
     "datetime": pl.Datetime("us"),
     "double": pl.Float64,

@@ -31,7 +31,7 @@ class NewData(Data):
         return len(present) - len(shared)
 
     def labels(self, label: Any) -> pl.DataFrame:
-        columns = {"label": pl.String, "label_end": pl.Datetime("us"), "left_out": pl.String}
+        columns: dict[str, Any] = {"label": pl.String, "label_end": pl.Datetime("us"), "left_out": pl.String}
         if label.needs_prices and self.has("prices"):
             columns["forward_return"] = pl.Float64
         return self.filings.select(
@@ -41,18 +41,19 @@ class NewData(Data):
     @cached_property
     def market(self) -> Market:
         """The training data's, where neither `data.market` nor the symbols settle it."""
-        found = Data.market.func(self)
+        found = super().market
         unsettled = found.name == "other" and "market" not in self.settings
         return MARKETS[self.recipe.market or "other"] if unsettled else found
 
     @cached_property
     def bars(self) -> pl.DataFrame:
-        bars = Data.bars.func(self)
+        bars = super().bars
         return bars if self.scales is None else rescaled_bars(bars, self.scales)
 
     @cached_property
     def new_texts(self) -> pl.DataFrame:
-        return Data.texts.func(self).drop("label", strict=False)
+        # Through `super()` the table would be remembered as this class's own `texts`.
+        return vars(Data)["texts"].func(self).drop("label", strict=False)
 
     @cached_property
     def texts(self) -> pl.DataFrame:

@@ -45,7 +45,8 @@ def predict(
             f"Run {run_id} ({record.name}) is no finished cell. Give one from `dartboard run`."
         )
     config = yaml.safe_load(stored)
-    settings, notes = _data_settings(overrides, list(config["data"])), []
+    settings = _data_settings(overrides, list(config["data"]))
+    notes: list[str] = []
     if refit:
         record, notes = refitted(tracker, record, config)
     if record.read(f"{FOLDER}/{RECIPE}") is None:

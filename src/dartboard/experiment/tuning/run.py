@@ -23,6 +23,7 @@ from dartboard.evaluation.export import csv_bytes
 from dartboard.experiment.cell import Evaluation
 from dartboard.experiment.config import Cell
 from dartboard.experiment.fingerprint import digest
+from dartboard.experiment.inputs import TUNED_UNTIL
 from dartboard.experiment.plan import AXES, Job, load_samples, plan
 from dartboard.experiment.sweep import Sweep, run_cells
 from dartboard.experiment.tuning.objective import Objective
@@ -87,7 +88,7 @@ def tune(
                 raise DartboardError(
                     f"No trial succeeded. The first failed with: {study.trials[0].outcome.note}"
                 )
-            best = space.cell_for(study.best.params)
+            best = _dated(space.cell_for(study.best.params), objective)
             file = write_winner(best, _comment(job, objective, study))
             winner = winner_cell(best, file.stem)
             sweep = run_cells([winner])
@@ -129,11 +130,16 @@ def _span(objective: Objective) -> str:
     return f"{len(samples):,} samples settled by {np.datetime_as_string(label_end.max(), unit='auto')}"
 
 
+def _dated(best: Cell, objective: Objective) -> Cell:
+    """With the last time that tuning saw, before which no test period may then begin."""
+    if (label_end := objective.samples.times[1]) is None:
+        return best
+    until = {TUNED_UNTIL: str(np.datetime_as_string(label_end.max(), unit="auto"))}
+    return replace(best, config=best.config | {"model": best.config["model"] | until})
+
+
 def _comment(job: Job, objective: Objective, study: Study) -> str:
-    return (
-        f"The best of {len(study.trials)} trials of {job.name}.\n"
-        f"Tuned on {_span(objective)}: a score on those samples is not out of sample."
-    )
+    return f"The best of {len(study.trials)} trials of {job.name}, on {_span(objective)}."
 
 
 def _tuning_run(job: Job, objective: Objective, study: Study, overrides: Sequence[str]) -> TuningRun:
