@@ -4,7 +4,7 @@ PIP := $(VENV)/bin/pip install --quiet --disable-pip-version-check -c constraint
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: install demo lint test test-cluster
+.PHONY: install demo lint test test-cluster bench
 
 install: $(VENV)/installed
 
@@ -32,3 +32,10 @@ test-cluster: install
 	DARTBOARD_TEST_CLUSTER=1 RAY_USAGE_STATS_ENABLED=0 \
 	unshare --map-root-user --net --pid --fork --kill-child --mount-proc \
 	sh -c 'PATH="$$PATH:/usr/sbin:/sbin" ip link set lo up && $(VENV)/bin/pytest -q tests/cluster; exit $$?'
+
+# Each beside its peer. Most read the real data in ../shared/data. To run some: make bench BENCHMARKS="sweep rwfv"
+BENCHMARKS ?= sweep rwfv kills reading labelling finetuning forecasters trader factors winners false_winners reporting
+
+bench: install
+	$(PIP) -e ".[bench]"
+	set -e; for name in $(BENCHMARKS); do echo; echo "== $$name"; $(VENV)/bin/python benchmarks/$$name.py; done

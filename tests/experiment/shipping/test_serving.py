@@ -1,19 +1,14 @@
 import io
 import json
-import os
 import shutil
-import signal
-import socket
-import subprocess
 import sys
-import time
 from pathlib import Path
 
-import httpx
 import mlflow
 import numpy as np
 import polars as pl
 import pytest
+from shells import server
 from shipped_runs import FILINGS, PRICES, last_fold, trained, write_files
 
 from dartboard.experiment.shipping.runs import predict
@@ -71,28 +66,12 @@ def test_a_model_of_ones_own_is_served_over_http_away_from_its_workspace(tracker
     Path("prices.parquet").unlink()
     (tmp_path / "elsewhere").mkdir()
 
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    programs = Path(sys.executable).parent
-    command = f"models serve -m runs:/{record.run_id}/model --env-manager local -h 127.0.0.1 -p {port}"
-    server = subprocess.Popen(
-        [programs / "mlflow", *command.split()],
-        cwd=tmp_path / "elsewhere",
-        env=os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"},
-        start_new_session=True,
-    )
-    try:
-        with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=120) as client:
-            wait_for(client, server)
-            rows = json.loads(bars.with_columns(pl.col("time").dt.strftime("%Y%m%d").cast(int)).write_json())
-            as_json = client.post("/invocations", json={"dataframe_records": rows})
-            as_csv = client.post(
-                "/invocations", content=bars.write_csv(), headers={"Content-Type": "text/csv"}
-            )
-            short = client.post("/invocations", json={"dataframe_records": rows[:30]})
-    finally:
-        os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
+    command = f"mlflow models serve -m runs:/{record.run_id}/model --env-manager local -h 127.0.0.1 -p"
+    with server(command, "elsewhere") as client:
+        rows = json.loads(bars.with_columns(pl.col("time").dt.strftime("%Y%m%d").cast(int)).write_json())
+        as_json = client.post("/invocations", json={"dataframe_records": rows})
+        as_csv = client.post("/invocations", content=bars.write_csv(), headers={"Content-Type": "text/csv"})
+        short = client.post("/invocations", json={"dataframe_records": rows[:30]})
     assert as_json.status_code == 200, as_json.text
     assert as_csv.json() == as_json.json()
     both = last_fold(record).join(
@@ -101,13 +80,3 @@ def test_a_model_of_ones_own_is_served_over_http_away_from_its_workspace(tracker
     assert both.height == last_fold(record).height
     np.testing.assert_allclose(both["score_right"], both["score"], rtol=1e-12)
     assert short.status_code == 400 and "Too little history" in short.text
-
-
-def wait_for(client, server):
-    deadline = time.monotonic() + 300
-    while server.poll() is None and time.monotonic() < deadline:
-        try:
-            return client.get("/ping").raise_for_status()
-        except httpx.ConnectError:
-            time.sleep(0.2)
-    pytest.fail("The server did not start.")

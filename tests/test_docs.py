@@ -1,0 +1,129 @@
+"""Runs each page's examples in order, on simulated files and against stand-in services.
+
+A block with a title is a file. `python` and `bash` blocks run as they stand. A `console` block needs
+something from outside, such as real data, a checkpoint or a cluster, and goes as far as it can without.
+"""
+
+import importlib
+import os
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import mlflow
+import polars as pl
+import pytest
+from markdown_it import MarkdownIt
+from shells import ROOT, shell
+from stand_in_dart import Dart
+from stand_in_prices import Upbit
+from stand_in_services import serve, simulate_time
+
+from dartboard.cli import main
+from dartboard.data.simulation import simulate
+from dartboard.tracking import Tracker
+from dartboard.workspace import templates
+
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+REAL = "../shared/data"
+ELSEWHERE = {
+    r"dartboard init|dvc |git add|(source |\. )\.venv|pip install": "test_package.py, test_pipeline.py",
+    r"dartboard ui": "test_commands.py",
+    r".*mlflow models serve|.*/invocations": "test_serving.py",
+    r"ray |mlflow server|export MLFLOW_TRACKING_URI": "test_cluster.py",
+}
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    """What the pages call the user's own, in a folder whose word lists have a history."""
+    folder, market = tmp_path_factory.mktemp("files"), simulate(n_stocks=12, n_days=500)
+    (folder / "prices").mkdir()
+    market.prices.write_parquet(folder / "prices" / "all.parquet")
+    for name in ("005930.csv", "new_prices.csv"):
+        market.prices.filter(symbol="990002").with_columns(symbol=pl.lit("005930")).write_csv(folder / name)
+    for name in ("filings.csv", "new_filings.csv"):
+        market.filings.write_csv(folder / name)
+    news = market.filings.select("time", text=pl.col("body").str.head(60), label="category").drop_nulls()
+    news.write_csv(folder / "news.csv")
+    shutil.copytree(templates() / "conf" / "lexicon", folder / "conf" / "lexicon")
+    shutil.copytree(templates() / "conf" / "label", folder / "conf" / "label")
+    commit = "git add conf && git commit -qm words"
+    shell(f"git init -q && {commit} && echo 이사회 >> conf/lexicon/negative.txt && {commit}", folder)
+    return folder
+
+
+def tokens(page):
+    return MarkdownIt().enable("table").parse(page.read_text("utf-8"))
+
+
+def run(command):
+    if command.startswith("dartboard ") and not re.search(r" [|>] ", command):
+        assert main(shlex.split(command, comments=True)[1:]) == 0, command
+    else:
+        shell(command)
+
+
+def run_as_far_as_possible(command, monkeypatch):
+    real_data = ROOT / REAL
+    command = os.path.expandvars(command).replace(REAL, str(real_data))
+    can_read = str(real_data) not in command or real_data.is_dir()
+    if variable := re.fullmatch(r'(\w+)="(.*)"', command):
+        monkeypatch.setenv(*variable.groups())
+    elif command.startswith("dartboard run "):
+        outside = re.search(r"launcher|checkpoint|kobert|kf_deberta|mbert|kb_albert|frozen", command)
+        run(command.replace(" run ", " run --dry-run " if can_read and not outside else " run --cfg ", 1))
+    elif command.startswith("dartboard study "):
+        if can_read:
+            run(command)
+    elif command.startswith("dartboard pretrain "):
+        run(command.replace(" pretrain ", " run --cfg ", 1))
+    elif command.startswith("python benchmarks/"):
+        assert (ROOT / command.split()[1]).is_file()
+    elif command.startswith("make "):
+        shell(f"{command.replace('make ', 'make --just-print ', 1)}", ROOT)
+    else:
+        assert any(re.match(start, command) for start in ELSEWHERE), f"No test runs: {command}"
+
+
+def with_run_id(text):
+    return text.replace("RUN_ID", Tracker().records()[0].run_id) if "RUN_ID" in text else text
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(page, files, monkeypatch, request):
+    shutil.copytree(files, ".", dirs_exist_ok=True)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    request.addfinalizer(lambda: mlflow.set_tracking_uri(None))
+    clock = simulate_time(monkeypatch)
+    with serve(Upbit, clock, monkeypatch), serve(Dart, clock, monkeypatch, key=True):
+        for block in (token for token in tokens(page) if token.type == "fence"):
+            lines = list(filter(None, re.sub(r"\\\n\s*", "", block.content).splitlines()))
+            if title := re.search(r'title="(.+)"', block.info):
+                Path(title[1]).parent.mkdir(parents=True, exist_ok=True)
+                Path(title[1]).write_text(block.content, "utf-8")
+                importlib.invalidate_caches()
+            elif block.info == "python":
+                exec(with_run_id(block.content), {})
+            elif block.info == "bash":
+                for line in lines:
+                    run(with_run_id(line))
+            elif block.info == "console":
+                for line in lines:
+                    run_as_far_as_possible(line.removeprefix("$ "), monkeypatch)
+            else:
+                assert block.info in ("yaml", "text")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    inline = [child for token in tokens(page) for child in token.children or []]
+    for link in filter(None, (child.attrs.get("href") or child.attrs.get("src") for child in inline)):
+        name, _, heading = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.is_file(), link
+        if heading:
+            titles = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
+            assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles], link
