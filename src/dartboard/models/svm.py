@@ -1,18 +1,21 @@
-"""scikit-learn's SVC, with the kernel matrix made by BLAS and not one pair of rows at a time."""
+"""scikit-learn's SVC, several times faster on the few thousand noisy samples of a price history."""
 
 from __future__ import annotations
 
-from functools import partial
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.svm import SVC
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.validation import check_array
 
 from dartboard.errors import DartboardError
+from dartboard.models import checks
 
 MAX_MATRIX_ROWS = 6_000
-"""Up to here the whole matrix fits in 290 MB. Beyond it, libsvm computes what it needs."""
+"""Up to here the matrix fits in 144 MB. Beyond it, and for more classes or other kernels, libsvm works."""
 MAX_ROWS = 100_000
 _BLOCK = 32  # Rows at a time, so that each block stays in the processor's cache.
 
@@ -37,49 +40,59 @@ class KernelSVC(ClassifierMixin, BaseEstimator):
         self.class_weight = class_weight
 
     def fit(self, X: Any, y: Any) -> KernelSVC:
-        X = np.asarray(X, dtype=float)
+        X = check_array(X, dtype=float)
         if len(X) > MAX_ROWS:
             raise DartboardError(
                 f"A kernel SVM on {len(X):,} samples would take hours, and the limit is {MAX_ROWS:,}. "
                 "Set validation.train_size, or choose another model."
             )
-        self.svc_ = SVC(**self.get_params())
-        if self.kernel in ("rbf", "poly") and len(X) <= MAX_MATRIX_ROWS:
-            rules = {"scale": 1 / (X.shape[1] * X.var() or 1), "auto": 1 / X.shape[1]}
-            gamma = rules.get(str(self.gamma), self.gamma)
-            poly = partial(_poly, gamma=gamma, degree=self.degree, coef0=self.coef0)
-            self.svc_.set_params(kernel=partial(_rbf, gamma=gamma) if self.kernel == "rbf" else poly)
-        self.classes_ = self.svc_.fit(X, y).classes_
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if self.kernel not in ("rbf", "poly") or len(self.classes_) != 2 or len(X) > MAX_MATRIX_ROWS:
+            self.svc_ = SVC(**self.get_params()).fit(X, y)
+            return self
+        from dartboard.models.smo import solve  # Numba takes a while to load.
+
+        self.check()
+        rules = {"scale": 1 / (X.shape[1] * X.var() or 1), "auto": 1 / X.shape[1]}
+        self.svc_, self.gamma_ = None, rules.get(str(self.gamma), self.gamma)
+        bounds = self.C * compute_sample_weight(self.class_weight, y)
+        # libsvm keeps its kernel in single precision too.
+        weights, self.intercept_ = solve(self._matrix(X, X, np.float32), 2.0 * codes - 1, bounds)
+        self.support_vectors_, self.weights_ = X[weights != 0], weights[weights != 0]
         return self
 
+    def check(self, first_test: Any = None) -> None:
+        checks.within("model.C", self.C, 1e-12, 1e12)
+        checks.whole("model.degree", self.degree, 20)
+        if self.gamma not in ("scale", "auto"):
+            checks.within("model.gamma", self.gamma, 0, 1e12)
+
     def decision_function(self, X: Any) -> np.ndarray:
-        return self._in_batches(self.svc_.decision_function, X)
+        if self.svc_ is not None:
+            return self.svc_.decision_function(X)
+        X = check_array(X, dtype=float)
+        batches = np.split(X, range(1024, len(X), 1024))
+        sums = [self._matrix(batch, self.support_vectors_, np.float64) @ self.weights_ for batch in batches]
+        return np.concatenate(sums) + self.intercept_
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._in_batches(self.svc_.predict, X)
+        if self.svc_ is not None:
+            return self.svc_.predict(X)
+        return self.classes_[(self.decision_function(X) > 0).astype(int)]
 
-    @staticmethod
-    def _in_batches(method: Any, X: Any) -> np.ndarray:
-        X = np.asarray(X, dtype=float)
-        return np.concatenate([method(X[start : start + 2048]) for start in range(0, len(X), 2048)])
-
-
-def _rbf(A: np.ndarray, B: np.ndarray, gamma: float) -> np.ndarray:
-    # Two extra columns fold both squared norms into the one product.
-    left = np.column_stack([2 * gamma * A, -gamma * (A * A).sum(axis=1), np.ones(len(A))])
-    right = np.vstack([B.T, np.ones(len(B)), -gamma * (B * B).sum(axis=1)])
-    matrix = np.empty((len(A), len(B)))
-    for start in range(0, len(A), _BLOCK):
-        rows = slice(start, start + _BLOCK)
-        matrix[rows] = np.exp((left[rows] @ right).astype(np.float32))  # libsvm keeps single precision too.
-    return matrix
-
-
-def _poly(A: np.ndarray, B: np.ndarray, gamma: float, degree: int, coef0: float) -> np.ndarray:
-    left, right = np.column_stack([gamma * A, np.full(len(A), coef0)]), np.vstack([B.T, np.ones(len(B))])
-    matrix = np.ones((len(A), len(B)))
-    for start in range(0, len(A), _BLOCK):
-        products = left[start : start + _BLOCK] @ right
-        for _ in range(degree):  # Many times faster than a power.
-            matrix[start : start + _BLOCK] *= products
-    return matrix
+    def _matrix(self, A: np.ndarray, B: np.ndarray, dtype: type) -> np.ndarray:
+        """The kernel of every pair. Extra columns fold its constant terms into the one matrix product."""
+        gamma, ones = self.gamma_, np.ones(len(B))
+        if self.kernel == "rbf":
+            left = np.column_stack([2 * gamma * A, -gamma * (A * A).sum(axis=1), np.ones(len(A))])
+            right = np.vstack([B.T, ones, -gamma * (B * B).sum(axis=1)])
+        else:
+            left, right = np.column_stack([gamma * A, np.full(len(A), self.coef0)]), np.vstack([B.T, ones])
+        matrix: np.ndarray = np.empty((len(A), len(B)), dtype)
+        for start in range(0, len(A), _BLOCK):
+            products, block = left[start : start + _BLOCK] @ right, matrix[start : start + _BLOCK]
+            if self.kernel == "rbf":
+                np.exp(products, out=block, dtype=dtype, casting="same_kind")
+            else:
+                block[:] = reduce(np.multiply, [products] * self.degree)  # Many times faster than a power.
+        return matrix
