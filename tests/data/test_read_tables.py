@@ -181,7 +181,7 @@ def test_every_reader_reads_back_its_own_table(suffix):
     tables = {
         read_prices: market.prices,
         read_filings: market.filings,
-        read_fundamentals: market.fundamentals.with_columns(time=datetime(2020, 12, 31))
+        read_fundamentals: market.fundamentals.with_columns(time=datetime(2021, 3, 15))
         .unique("symbol")
         .sort("symbol"),
         read_texts: market.filings.select(text="body", label="category", time="time").drop_nulls("text"),

@@ -105,18 +105,18 @@ def reports(*rows, columns=("eps", "bps")):
     )
 
 
-def test_fundamentals_apply_from_publication_until_they_expire():
+def test_fundamentals_apply_from_the_day_after_publication_until_they_expire():
     bars = typed_bars(a=[100] * 8, b=[100] * 8)
     found = FeatureSet(["factors"], expiry_days=2)(bars, reports((1, 10.0, 50.0), (6, -5.0, 50.0)))
-    assert found["per"].to_list() == [None, 10, 10, 10] + [None] * 12
-    assert found["roe"][:8].to_list() == pytest.approx([None, 0.2, 0.2, 0.2, None, None, -0.1, -0.1])
+    assert found["per"].to_list() == [None, None, 10, 10] + [None] * 12
+    assert found["roe"][:8].to_list() == pytest.approx([None, None, 0.2, 0.2, None, None, None, -0.1])
     assert found["pbr"][7] == 2
 
 
 def test_published_ratios_follow_the_price():
     table = reports((1, 10.0, 1e9), columns=("per", "market_cap"))
     found = FeatureSet(["factors"])(typed_bars(a=[90, 100, 120]), table)
-    assert found["per"].to_list() == [None, 10, 12]
+    assert found["per"].to_list() == [None, None, 12]
     assert found["size"][2] == pytest.approx(np.log(1.2e9))
 
 

@@ -32,7 +32,11 @@ def test_a_halt_does_not_stretch_the_horizon():
 
 def test_the_entry_waits_for_a_halt_to_end():
     assert first([1000, HALT, 800, 720], 3)[0] == pytest.approx(-0.1)
-    assert first([1000, HALT, HALT, HALT, 800], 3) == (None, None, "no_entry")
+
+
+def test_a_halt_from_the_next_day_on_leaves_the_price_where_it_was():
+    table = forward_return(bars(prices([1000, HALT, HALT, HALT, HALT, 800])), 3)
+    assert table.rows()[:2] == [(0, day(3), None), (None, None, "no_entry")]
 
 
 def test_a_fault_is_crossed_by_no_label_but_spoils_none_that_avoid_it():
@@ -56,6 +60,7 @@ def test_returns_match_a_plain_loop(closes, horizon):
     expected = []
     for today in (number for number, close in enumerate(closes) if close != ABSENT):
         trades = [close for close in closes[today + 1 : today + 1 + horizon] if close not in (HALT, ABSENT)]
+        trades = trades or [closes[today]] * (closes[today] != HALT)
         expected.append(trades[-1] / trades[0] - 1 if trades and today + horizon < 13 else None)
     clean = bars(prices([500] * 13, "000660"), prices(closes))
     assert forward_return(clean, horizon)["forward_return"][13:].to_list() == pytest.approx(expected)
@@ -120,3 +125,9 @@ def test_bars_that_could_straddle_a_filing_are_refused(step, message):
     times = pl.datetime_range(day(0), day(200), step, eager=True).head(10)
     with pytest.raises(DartboardError, match=message):
         Outcome()(filings({}), bars(prices([1000] * 10).with_columns(time=times)))
+
+
+def test_no_label_reaches_across_a_hole_in_the_prices():
+    table = pl.concat([prices([100] * 5), prices([90, 80, 70], start="2023-01-02")])
+    reasons = forward_return(bars(table), 2)["left_out"].to_list()
+    assert reasons == [None] * 3 + ["no_prices"] * 2 + [None] + ["unfinished"] * 2

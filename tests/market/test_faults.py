@@ -170,3 +170,10 @@ def test_a_corrupt_adj_close_does_not_multiply_samsungs_price(real_data):
     clean = bars(read_prices(real_data / "as-saved" / "pandas-datareader_005930.xlsx"))
     assert clean["factor"].max() < 1.05
     assert not clean["fault"].any()
+
+
+def test_the_exchanges_base_price_is_believed_when_the_stock_rallies_on_a_bonus_issue():
+    table = prices([15_000, 13_000]).with_columns(
+        adj_close=pl.Series([15_000.0, 19_500]), base_price=pl.Series([15_000.0, 10_000])
+    )
+    assert bars(table)["close"].to_list() == [15_000, 19_500]

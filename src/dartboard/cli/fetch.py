@@ -93,12 +93,12 @@ def _interval(text: str) -> str:
 
 
 def _day(text: str) -> datetime:
-    parts = re.fullmatch(r"(\d{4})(\d\d)(\d\d)|(\d{4})[-./] ?(\d\d?)[-./] ?(\d\d?)\.?", text.strip())
-    with suppress(ValueError):
-        if parts:
-            year, month, day = (int(part) for part in parts.groups() if part)
-            if 1980 <= year < 2200:
-                return datetime(year, month, day)
+    from dartboard.times import parse_time
+
+    with suppress(DartboardError):
+        day = parse_time(text, "day")
+        if day.dtype == "datetime64[D]" and "1980" <= str(day) < "2200":
+            return day.astype("datetime64[us]").item()
     raise argparse.ArgumentTypeError(f"{text!r} is not a day from 1980 on. Write it as 2024-01-31.")
 
 

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dartboard.errors import DartboardError
+from dartboard.errors import DartboardError, some
 
 if TYPE_CHECKING:
     import polars as pl
@@ -29,7 +29,6 @@ SETTINGS = {
     "label_column": "the column of labels",
     "time_column": "the column of the texts' times",
 }
-SHOWN = 8
 Lines = Iterator[tuple[str, str]]
 
 
@@ -98,6 +97,8 @@ def _read(kind: str, options: Any) -> Reading:
     if kind == "prices":
         symbols = options.symbols and symbol_lists.symbol_list(options.symbols)
         return prices.price_reading(file, symbols, dates, options.timezone, options.decimal)
+    if options.symbols:
+        raise DartboardError(f"--symbols chooses among prices, and {file} is read as {kind}. Leave it out.")
     if kind == "filings":
         return filings.filings_reading(file, options.bodies, dates)
     if kind == "fundamentals":
@@ -118,21 +119,16 @@ def _iso_times(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(times.dt.to_string("%Y-%m-%d" if daily else "%Y-%m-%dT%H:%M:%S%.f"))
 
 
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - SHOWN:,} more" if len(names) > SHOWN else ""
-    return ", ".join(names[:SHOWN]) + more
-
-
 def _when(time: datetime) -> str:
     return str(time).removesuffix(" 00:00:00")
 
 
 def _how_read(reading: Reading) -> Lines:
-    yield "from", _some(list(dict.fromkeys(reading.places)))
+    yield "from", some(list(dict.fromkeys(reading.places)))
     for i, (field, sources) in enumerate(reading.mapped.items()):
-        yield "" if i else "columns", f"{field:<15}<- {_some(list(sources))}"
+        yield "" if i else "columns", f"{field:<15}<- {some(list(sources))}"
     if reading.ignored:
-        yield "ignored", _some(list(reading.ignored))
+        yield "ignored", some(list(reading.ignored))
 
 
 def _contents(table: pl.DataFrame) -> Lines:
@@ -141,14 +137,14 @@ def _contents(table: pl.DataFrame) -> Lines:
     yield "rows", f"{table.height:,}"
     if "symbol" in table.columns:
         symbols = table["symbol"].drop_nulls().unique().sort().to_list()
-        yield "symbols", f"{len(symbols):,}: {_some(symbols)}"
+        yield "symbols", f"{len(symbols):,}: {some(symbols)}"
     if "time" in table.columns:
         yield "span", " to ".join(map(_when, (table["time"].min(), table["time"].max())))  # type: ignore[arg-type]
     if "close" in table.columns and (length := bar_length(table)):
         yield "interval", _length(length)
     for name in {"label", "category"} & set(table.columns):
         counts = table[name].fill_null("none").value_counts().sort("count", name, descending=[True, False])
-        yield name, _some([f"{value} {count:,}" for value, count in counts.iter_rows()])
+        yield name, some([f"{value} {count:,}" for value, count in counts.iter_rows()])
     if "body" in table.columns:
         yield "bodies", f"{table['body'].count():,}"
 
@@ -163,6 +159,8 @@ def _length(length: timedelta) -> str:
 
 
 def _problems(kind: str, table: pl.DataFrame, market: str | None) -> Iterator[str]:
+    from dartboard.labels.events import CORRECTION
+
     for name in table.columns:
         if (blank := table[name].null_count()) and name not in ("body", "category"):
             yield f"no {name} in {'any row' if blank == table.height else f'{blank:,} rows'}"
@@ -170,7 +168,7 @@ def _problems(kind: str, table: pl.DataFrame, market: str | None) -> Iterator[st
         yield from _price_problems(table, market)
     if kind == "texts" and (repeated := table.height - table["text"].n_unique()):
         yield f"{repeated:,} repeated texts"
-    if kind == "filings" and (corrections := table["title"].str.contains(r"^\[[^\]]*(정정|추가)").sum()):
+    if kind == "filings" and (corrections := table["title"].str.contains(CORRECTION).sum()):
         yield f"{corrections:,} corrections, which are not new events"
 
 
@@ -178,11 +176,9 @@ def _price_problems(prices: pl.DataFrame, market_name: str | None) -> Iterator[s
     import polars as pl
 
     from dartboard.market.faults import clean_prices
-    from dartboard.market.rules import MARKETS, infer_market
+    from dartboard.market.rules import infer_market, market_named
 
-    if market_name not in (None, *MARKETS):
-        raise DartboardError(f"data.market={market_name} is not known. Choose from {', '.join(MARKETS)}.")
-    market = MARKETS[market_name] if market_name else infer_market(prices["symbol"].unique())
+    market = market_named(market_name) if market_name else infer_market(prices["symbol"].unique())
     bars = clean_prices(prices, market)
     same = pl.col("symbol") == pl.col("symbol").shift()
     outside = (pl.max_horizontal("open", "close", "low") > 1.01 * pl.col("high")) | (

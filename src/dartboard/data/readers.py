@@ -52,7 +52,8 @@ def read_fundamentals(
 ) -> pl.DataFrame:
     """Company figures by symbol and time, where `time` is when they became public.
 
-    Figures dated only by their fiscal period count as public `reporting_lag` days after it ends.
+    Figures dated only by their fiscal period count as public `reporting_lag` days after it ends. A
+    figure is null where a report has none, and NaN where that row's file has no such column.
     """
     return fundamentals_reading(path, date_format, reporting_lag, decimal).table
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
+from dartboard.datasets.bar_samples import SAMPLE_ID, label_end
 from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
@@ -17,11 +18,6 @@ def build(data: Data, features: Callable[..., pl.DataFrame]) -> Samples:
     A halt is no sample, and the bar before it is judged by the first close after it.
     """
     bars = data.bars
-    # That a jump was pre-delisting trading, and no fault, shows only once the stock has gone.
-    calendar = bars["time"].unique().sort()
-    last = pl.lit(calendar).search_sorted(pl.col("time").max().over("symbol"))
-    gone = pl.lit(calendar).gather((last + 1).clip(upper_bound=len(calendar) - 1))
-    jumps = (pl.col("segment").shift(-1) > pl.col("segment")).over("symbol")
     table = (
         bars.with_row_index("row")
         .with_columns(faults=pl.col("fault").cum_sum().over("symbol"))
@@ -29,9 +25,9 @@ def build(data: Data, features: Callable[..., pl.DataFrame]) -> Samples:
         .select(
             "symbol",
             "row",
-            sample_id=pl.format("{}@{}", "symbol", pl.col("time").dt.to_string("%Y-%m-%dT%H:%M:%S")),
+            sample_id=SAMPLE_ID,
             known_at="time",
-            label_end=pl.when(jumps).then(gone).otherwise(pl.col("time").shift(-1).over("symbol")),
+            label_end=label_end(bars, 1),
             target=(pl.col("close").shift(-1) > pl.col("close")).over("symbol").cast(pl.Int64),
             crosses_fault=(pl.col("faults").shift(-1) > pl.col("faults")).over("symbol").fill_null(False),
         )

@@ -67,7 +67,8 @@ def build(
         tune_threshold=True,
         bars=bars,
         market=data.market,
-        options={"strategy": "avoid"} if kind == "down" and bars is not None else {},
+        options={"bodies": 2 * events["body"].count() >= events.height}
+        | ({"strategy": "avoid"} if kind == "down" and bars is not None else {}),
         outputs=Outputs(
             metrics={f"left_out_{reason}": float(count) for reason, count in left_out.items()},
             tags=_caveats(events),

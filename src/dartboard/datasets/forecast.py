@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from dartboard.datasets.bar_samples import SAMPLE_ID, label_end
 from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
@@ -51,7 +52,7 @@ def build(
     closes = bars["level"].to_numpy()[ahead] / bars["shares"].to_numpy()[:, None]
     faults = pl.col("fault").cum_sum()
     table = bars.with_row_index("row").with_columns(
-        label_end=_label_end(bars, horizon),
+        label_end=label_end(bars, horizon),
         crosses_fault=(faults.shift(-horizon) > faults).over("symbol").fill_null(False),
         closes=pl.Series(closes),
     )
@@ -64,7 +65,7 @@ def build(
         "row",
         "label_end",
         "naive_error",
-        sample_id=pl.format("{}@{}", "symbol", pl.col("time").dt.to_string("%Y-%m-%dT%H:%M:%S")),
+        sample_id=SAMPLE_ID,
         known_at="time",
         target=pl.when(pl.col("label_end").is_not_null()).then("closes"),
         last_close=pl.col("level") / pl.col("shares"),
@@ -92,15 +93,6 @@ def build(
         },
         outputs=Outputs(metrics={name: float(count) for name, count in left_out.items()}),
     )
-
-
-def _label_end(bars: pl.DataFrame, horizon: int) -> pl.Expr:
-    """That a jump was pre-delisting trading, and no fault, shows only once the stock has gone."""
-    calendar = pl.lit(bars["time"].unique().sort())
-    last = calendar.search_sorted(pl.col("time").max().over("symbol"))
-    gone = calendar.gather((last + 1).clip(upper_bound=bars["time"].n_unique() - 1))
-    jumps = (pl.col("segment").shift(-horizon) > pl.col("segment")).over("symbol")
-    return pl.when(jumps).then(gone).otherwise(pl.col("time").shift(-horizon).over("symbol"))
 
 
 def _with_series(bars: pl.DataFrame) -> pl.DataFrame:

@@ -8,14 +8,18 @@ from typing import Any
 
 import polars as pl
 
-from dartboard import data as readers
 from dartboard.data.embedded import sp500
+from dartboard.data.reading.filings import filings_reading
+from dartboard.data.reading.fundamentals import fundamentals_reading
+from dartboard.data.reading.prices import price_reading
+from dartboard.data.reading.symbol_lists import symbol_list
+from dartboard.data.reading.texts import texts_reading
 from dartboard.data.resample import resample
 from dartboard.data.simulation import simulate
 from dartboard.data.stored import read_notes
 from dartboard.errors import DartboardError
 from dartboard.market.faults import clean_prices
-from dartboard.market.rules import MARKETS, Market, infer_market
+from dartboard.market.rules import Market, infer_market, market_named
 from dartboard.times import parse_time
 
 MARKET_TABLES = ("prices", "filings", "fundamentals")
@@ -36,12 +40,14 @@ class Data:
     """Reads each table on first use. `settings` are the `data.*` values; a table may stand in for a path.
 
     Embedded data stands in only when no prices, filings or fundamentals are given, so that real and
-    simulated tables never mix. `used` names the source of each table read so far.
+    simulated tables never mix. `used` names the source of each table read so far, and
+    `dropped` counts the rows of their files that were no data.
     """
 
     def __init__(self, **settings: Any) -> None:
         self.settings = {name: value for name, value in settings.items() if value is not None}
         self.used: dict[str, Path | pl.DataFrame] = {}
+        self.dropped: dict[str, int] = {}
         self.simulated = False
 
     def has(self, table: str) -> bool:
@@ -50,45 +56,41 @@ class Data:
     @cached_property
     def prices(self) -> pl.DataFrame:
         options = self._options("date_format", "timezone", "decimal")
-        return self._table("prices", readers.read_prices, symbols=self.symbols, **options)
+        return self._table("prices", price_reading, symbols=self.symbols, **options)
 
     @cached_property
     def filings(self) -> pl.DataFrame:
-        return self._table("filings", readers.read_filings, **self._options("bodies", "date_format"))
+        return self._table("filings", filings_reading, **self._options("bodies", "date_format"))
 
     @cached_property
     def fundamentals(self) -> pl.DataFrame | None:
         if not self.has("fundamentals"):
             return None
         options = self._options("date_format", "decimal", "reporting_lag")
-        return self._table("fundamentals", readers.read_fundamentals, **options)
+        return self._table("fundamentals", fundamentals_reading, **options)
 
     @cached_property
     def texts(self) -> pl.DataFrame:
         options = self._options("text_column", "label_column", "time_column", "date_format")
-        return self._table("texts", readers.read_texts, **options)
+        return self._table("texts", texts_reading, **options)
 
     @cached_property
     def index(self) -> pl.DataFrame | None:
         if not self.has("index"):
             return None
-        return self._table(
-            "index", readers.read_prices, **self._options("date_format", "timezone", "decimal")
-        )
+        return self._table("index", price_reading, **self._options("date_format", "timezone", "decimal"))
 
     @cached_property
     def symbols(self) -> list[str] | None:
         chosen = self.settings.get("symbols")
-        return None if chosen is None else readers.read_symbols(chosen)
+        return None if chosen is None else symbol_list(chosen)
 
     @cached_property
     def market(self) -> Market:
         if "market" not in self.settings:
             symbols = (self.prices if self.has("prices") else self.filings)["symbol"]
             return infer_market(symbols.drop_nulls().unique().sort().to_list())
-        if (name := self.settings["market"]) not in MARKETS:
-            raise DartboardError(f"data.market={name} is not known. Choose from {', '.join(MARKETS)}.")
-        return MARKETS[name]
+        return market_named(self.settings["market"])
 
     @cached_property
     def bars(self) -> pl.DataFrame:
@@ -99,12 +101,23 @@ class Data:
     def labels(self, label: Any) -> pl.DataFrame:
         """The label table of `data.labels` if there is one, else the rule's labels for every filing."""
         if (stored := self.settings.get("labels")) is not None:
+            if not read_notes(Path(stored)):
+                raise DartboardError(
+                    f"data.labels={stored} is no file of labels from `dvc repro`. For texts with labels "
+                    "of your own, use dataset=text."
+                )
             self.used["labels"] = Path(stored)
             with Path(stored).open("rb") as file:
                 return pl.read_parquet(file)
-        index = {"index": self.index} if getattr(label, "needs_index", False) else {}
-        self.used["labels"] = labels = label(self.filings, self.bars if label.needs_prices else None, **index)
+        self.used["labels"] = labels = self.apply(label, self.filings)
         return labels
+
+    def apply(self, label: Any, filings: pl.DataFrame) -> pl.DataFrame:
+        """Call a label rule with whichever prices it needs."""
+        if label.needs_prices and filings["symbol"].is_null().all():
+            raise DartboardError("The filings have no stock codes to find prices by. Add a column 종목코드.")
+        index = {"index": self.index} if getattr(label, "needs_index", False) else {}
+        return label(filings, self.bars if label.needs_prices else None, **index)
 
     def _options(self, *names: str) -> dict[str, Any]:
         return {name: self.settings[name] for name in names if name in self.settings}
@@ -117,7 +130,9 @@ class Data:
             self.used[name] = table = source
         else:
             self.used[name] = path = Path(str(source)).expanduser()
-            table = read(path, **options)
+            reading = read(path, **options)
+            table = reading.table
+            self.dropped |= {f"{name} {reason}": count for reason, count in reading.dropped.items()}
             self.simulated |= read_notes(path).get("simulated", False)
         selected = table.filter(True, *self._conditions(name, table.columns))
         if selected.is_empty():

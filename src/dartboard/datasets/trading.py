@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
+from dartboard.datasets.bar_samples import SAMPLE_ID
 from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.rolling import rolling_scaled
 from dartboard.datasets.samples import Samples
@@ -37,7 +38,7 @@ def build(data: Data, features: Callable[..., pl.DataFrame]) -> Samples:
     table = bars.with_row_index("row").select(
         "symbol",
         "row",
-        sample_id=pl.format("{}@{}", "symbol", pl.col("time").dt.to_string("%Y-%m-%dT%H:%M:%S")),
+        sample_id=SAMPLE_ID,
         known_at="time",
         label_end=pl.col("time").shift(-1),
         target=pl.Series(quotes.close / quotes.previous_close - 1).shift(-1),

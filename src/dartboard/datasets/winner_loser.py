@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from dartboard.datasets.bar_samples import SAMPLE_ID
 from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
@@ -117,10 +118,9 @@ def _screen(
 
 def _table(labelled: pl.DataFrame) -> pl.DataFrame:
     returns, volatility = pl.col("forward_return"), pl.col("volatility").cast(pl.Float64)
-    sample_id = pl.format("{}@{}", "symbol", pl.col("time").dt.to_string("%Y-%m-%dT%H:%M:%S"))
     return (
         labelled.with_row_index("row")
-        .with_columns(sample_id=sample_id)
+        .with_columns(sample_id=SAMPLE_ID)
         .select(
             "sample_id",
             "symbol",

@@ -1,5 +1,8 @@
 """The series that formulas start from, lined up with the bars."""
 
+from collections import defaultdict
+
+import numpy as np
 import polars as pl
 
 PRICES = ("open", "high", "low", "close", "volume")
@@ -7,7 +10,8 @@ FROM_BARS = (*PRICES, "value", "market_change", "age")
 FUNDAMENTALS = ("eps", "bps", "per", "pbr", "roe", "market_cap", "dividend_yield")
 
 _STARTS = (pl.col("symbol").ne_missing(pl.col("symbol").shift())) | (pl.col("segment").diff() != 0)
-_FILE_CLOSE = pl.col("close") / pl.col("factor")
+_FOLLOW_PRICE = {"per": 1, "pbr": 1, "market_cap": 1, "dividend_yield": -1}
+_KEYS = ("symbol", "time", "period_end")
 
 
 def available(bars: pl.DataFrame, fundamentals: pl.DataFrame | None) -> set[str]:
@@ -23,7 +27,7 @@ def input_table(
     """A column for each of `names`, with `age` and `traded`. A halt has no prices and no volume."""
     row = pl.int_range(pl.len())
     change = pl.when(pl.col("traded") & ~_STARTS).then(pl.col("close") / pl.col("close").shift() - 1)
-    value = _FILE_CLOSE * pl.col("volume")
+    value = pl.col("close") * pl.col("volume")  # The adjustment cancels.
     columns = {name: pl.col(name) for name in PRICES} | {
         "value": pl.coalesce("value", value) if "value" in bars.columns else value,
         "market_change": pl.col("change").mean().over("time"),
@@ -42,39 +46,63 @@ def input_table(
     )
     if fundamentals is not None and (wanted := sorted(names - set(table.columns))):
         figures = _figures(fundamentals)
-        joined = _published(bars, fundamentals, expiry_days)
+        parts = [_published(bars, reports, expiry_days) for reports in _sources(fundamentals)]
+        joined = pl.concat(parts, how="horizontal")
         table = table.hstack(joined.select(**{name: figures[name] for name in wanted}).collect())
     return table
 
 
-def _published(bars: pl.DataFrame, fundamentals: pl.DataFrame, expiry_days: int) -> pl.LazyFrame:
-    """Each bar with the latest report public by then, and `growth`, the price's move since that report."""
+def _sources(fundamentals: pl.DataFrame) -> list[pl.DataFrame]:
+    """Figures that are reported together. NaN marks a row whose file lacks the figure: it erases nothing."""
+    keys = [name for name in _KEYS if name in fundamentals.columns]
+    together: dict[bytes, list[str]] = defaultdict(list)
+    for column in fundamentals.drop(keys):
+        together[column.cast(pl.Float64).is_nan().fill_null(False).to_numpy().tobytes()].append(column.name)
+    return [
+        fundamentals.select(*keys, *names).filter(~np.frombuffer(absent, bool))
+        for absent, names in together.items()
+    ]
+
+
+def _published(bars: pl.DataFrame, reports: pl.DataFrame, expiry_days: int) -> pl.LazyFrame:
+    """For each bar, the latest report's figures. Those that contain the price follow it between reports.
+
+    A report has no time of day and may come after the close, so it counts from the next day.
+    """
     prices = bars.lazy().select("symbol", "time", "segment", "close", "factor")
-    reports = fundamentals.lazy().sort("symbol", "time")
-    if (bars["time"] != bars["time"].dt.truncate("1d")).any():
-        # A report has no time of day, so the bars of its own day may precede it.
-        reports = reports.with_columns(pl.col("time").dt.offset_by("1d"))
-    then = prices.select("symbol", "time", close_then="close", segment_then="segment")
-    reports = reports.join_asof(then, on="time", by="symbol", check_sortedness=False)
-    return prices.join_asof(
-        reports, on="time", by="symbol", tolerance=f"{expiry_days}d", check_sortedness=False
-    ).with_columns(
-        # Across a break in the prices the move is unknown, so the figure stands as published.
-        growth=pl.when(pl.col("segment") == pl.col("segment_then"))
-        .then(pl.col("close") / pl.col("close_then"))
-        .otherwise(1.0)
+    priced = pl.coalesce("period_end", "time") if "period_end" in reports.columns else pl.col("time")
+    then = prices.select("symbol", priced="time", close_then="close", segment_then="segment", shares="factor")
+    dated = (
+        reports.lazy()
+        .with_columns(
+            priced=priced.dt.offset_by("1d").dt.offset_by("-1us"), time=pl.col("time").dt.offset_by("1d")
+        )
+        .sort("symbol", "priced")
+        .join_asof(then, on="priced", by="symbol", check_sortedness=False)
+        .sort("symbol", "time")
     )
+    # Across a break in the prices the move is unknown, so the figure stands as published.
+    unbroken = pl.col("segment") == pl.col("segment_then")
+    growth = pl.when(unbroken).then(pl.col("close") / pl.col("close_then")).otherwise(1.0)
+    names = [name for name in reports.columns if name not in _KEYS]
+    columns = {name: pl.col(name) * growth ** _FOLLOW_PRICE.get(name, 0) for name in names}
+    price = pl.col("close") / pl.coalesce("shares", pl.col("factor").first().over("symbol"))
+    columns |= {
+        f"price_for_{name}": price for name in ("eps", "bps") if name in names
+    }  # Before any later split.
+    joined = prices.join_asof(
+        dated, on="time", by="symbol", tolerance=f"{expiry_days - 1}d", check_sortedness=False
+    )
+    return joined.select(**columns)
 
 
 def _figures(fundamentals: pl.DataFrame) -> dict[str, pl.Expr]:
-    """What the table has or implies. Figures that contain the price follow it between reports."""
-    figures = {name: pl.col(name) for name in fundamentals.drop("symbol", "time").columns}
-    for name, power in (("per", 1), ("pbr", 1), ("market_cap", 1), ("dividend_yield", -1)):
-        if name in figures:
-            figures[name] *= pl.col("growth") ** power
+    """What the table has or implies."""
+    figures = {name: pl.col(name) for name in fundamentals.columns if name not in _KEYS}
     for ratio, per_share in (("per", "eps"), ("pbr", "bps")):
         if per_share in figures:
-            figures.setdefault(ratio, pl.when(pl.col(per_share) > 0).then(_FILE_CLOSE / pl.col(per_share)))
+            implied = pl.col(f"price_for_{per_share}") / pl.col(per_share)
+            figures.setdefault(ratio, pl.when(pl.col(per_share) > 0).then(implied))
         if ratio in figures:
             figures[ratio] = pl.when(figures[ratio] > 0).then(figures[ratio])
     if "eps" in figures and "bps" in figures:

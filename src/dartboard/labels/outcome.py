@@ -10,6 +10,8 @@ import polars as pl
 
 from dartboard.errors import DartboardError
 
+LONGEST_HOLIDAY = np.timedelta64(14, "D")
+
 
 def forward_return(bars: pl.DataFrame, horizon: int) -> pl.DataFrame:
     """For each bar, the return from the next open to the close `horizon` bars on. See `returns_after`."""
@@ -21,8 +23,9 @@ def returns_after(events: pl.DataFrame, bars: pl.DataFrame, horizon: int) -> pl.
 
     Bars are counted on the whole market's calendar, so a halt does not stretch the horizon. The entry is the
     first traded open within it (the close, if the file has no opens) and the exit the last traded close, so
-    a stock that is halted or delisted on the way keeps its label. Where there is no return, `left_out` says
-    why: `no_prices`, `unfinished`, `no_entry` or `fault`. `entry` and `exit` are the two bars' times.
+    a stock that is halted or delisted on the way keeps its label; if that is at once, its return is 0. Where
+    there is none, `left_out` says why: `no_prices`, `unfinished`, `no_entry` (it was halted already) or
+    `fault`. `entry` and `exit` are the two bars' times.
     """
     if isinstance(horizon, bool) or not isinstance(horizon, int | np.integer) or horizon < 1:
         raise DartboardError(f"horizon={horizon}: give a whole number of bars, 1 or more.")
@@ -45,32 +48,45 @@ def returns_after(events: pl.DataFrame, bars: pl.DataFrame, horizon: int) -> pl.
     entry = np.searchsorted(keys, start + position, side="right")
     exit_ = np.searchsorted(keys, start + end, side="right") - 1
     unlisted = (start < 0) | (entry == np.searchsorted(keys, start))
+    unlisted |= crosses_hole(calendar.to_numpy(), position, end)
     no_entry = entry > exit_
+    frozen = no_entry & (keys[exit_] == start + position)
     entry = np.minimum(entry, len(keys) - 1)
 
     open_, close, segment = (traded[name].to_numpy() for name in ("open", "close", "segment"))
     no_entry |= np.isnan(open_[entry]) & (entry == exit_)
     faults = traded["fault"].cum_sum().to_numpy()
     # That a jump was pre-delisting trading shows in the data only once the stock has gone.
-    cleared = np.flatnonzero(segment[entry] != segment[exit_])
+    cleared = np.flatnonzero((segment[entry] != segment[exit_]) & ~frozen)
     gone = traded_position[np.searchsorted(keys, start[cleared] + len(calendar)) - 1] + 1
     end[cleared] = np.clip(gone, end[cleared], last_day)
 
     reason = (
         pl.when(pl.Series(unlisted)).then(pl.lit("no_prices"))
         .when(pl.Series(position > last_day - horizon)).then(pl.lit("unfinished"))
+        .when(pl.Series(frozen)).then(None)
         .when(pl.Series(no_entry)).then(pl.lit("no_entry"))
         .when(pl.Series(faults[exit_] != faults[entry])).then(pl.lit("fault"))
     )  # fmt: skip
     values = pl.DataFrame(
         {
-            "forward_return": close[exit_] / np.where(np.isnan(open_), close, open_)[entry] - 1,
+            "forward_return": np.where(
+                frozen, 0, close[exit_] / np.where(np.isnan(open_), close, open_)[entry] - 1
+            ),
             "label_end": calendar.gather(end),
-            "entry": traded["time"].gather(entry),
-            "exit": traded["time"].gather(exit_),
+            "entry": calendar.gather(np.where(frozen, np.minimum(position + 1, end), traded_position[entry])),
+            "exit": calendar.gather(np.where(frozen, end, traded_position[exit_])),
         }
     ).with_columns(left_out=reason)
     return values.with_columns(pl.when(pl.col("left_out").is_null()).then(pl.exclude("left_out")))
+
+
+def crosses_hole(calendar: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """Whether the prices of the whole market skip a stretch between these positions of its calendar."""
+    steps = np.diff(calendar)
+    usual = np.sort(steps)[len(steps) // 2 :][:1]  # The median, or nothing if there is no step.
+    holes = np.append(0, (steps > LONGEST_HOLIDAY + 2 * usual).cumsum())
+    return holes[last] > holes[np.maximum(first, 0)]
 
 
 @dataclass(frozen=True)

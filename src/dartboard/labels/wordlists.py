@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
+from dartboard.data.reading.files import decode
 from dartboard.errors import DartboardError
 
 LABELS = ("Up", "Down", "Stay")
@@ -147,11 +146,5 @@ def _text(path: Path) -> str:
         )
     if path.stat().st_size > MAX_FILE_BYTES:
         raise DartboardError(f"{path} is over {MAX_FILE_BYTES:,} bytes, the limit for a word list.")
-    encodings = ["utf_8", "cp949", "utf_16"]
-    decoded = from_bytes(
-        path.read_bytes(), cp_isolation=encodings, preemptive_behaviour=False, threshold=1
-    ).best()
-    if decoded is None:
-        raise DartboardError(f"{path} is not text that can be read. Save it as UTF-8.")
     full_width = str.maketrans("：，；＋\u3000\u00a0", ":,;+  ", "\ufeff")
-    return unicodedata.normalize("NFC", str(decoded)).translate(full_width).lower()
+    return unicodedata.normalize("NFC", decode(path.read_bytes(), str(path))).translate(full_width).lower()

@@ -60,7 +60,7 @@ def clean_prices(prices: pl.DataFrame, market: Market) -> pl.DataFrame:
         segment=(pl.Series(jump).gather(last) & pl.col("anchor")).cast(pl.Int32),
         fault=pl.Series(fault).gather(last) & pl.col("anchor"),
     ).select(
-        pl.exclude("stock", "anchor", "adj_close", "factor", "traded", "segment", "fault"),
+        pl.exclude("stock", "anchor", "adj_close", "base_price", "factor", "traded", "segment", "fault"),
         "factor",
         "traded",
         pl.col("segment").cum_sum().over("stock"),
@@ -83,7 +83,7 @@ def _traded(market: Market) -> pl.Expr:
 
 
 def _evidence_columns(bars: pl.DataFrame) -> list[str | pl.Expr]:
-    optional = [_positive(name) for name in ("adj_close", "market_cap") if name in bars.columns]
+    optional = [_positive(name) for name in ("adj_close", "base_price", "market_cap") if name in bars.columns]
     return ["stock", "time", "open", "close", (pl.col("high") / pl.col("low")).alias("range"), *optional]
 
 
@@ -98,6 +98,8 @@ def _factor(anchors: pl.DataFrame, market: Market) -> pl.Series:
         change = _change((pl.col("adj_close") / pl.col("close")).forward_fill().over("stock"))
         move = _change(pl.col("close"))
         large, explains = (change - 1).abs() > LARGE_DIVIDEND, (move * change).log().abs() < move.log().abs()
+        if "base_price" in anchors.columns:  # The exchange's own restatement needs no other evidence.
+            explains |= pl.col("base_price").is_not_null()
         discredited = (large & ~explains).fill_null(False).cum_max().over("stock")
         credible = pl.when(large).then(explains).otherwise(~discredited)
         step = pl.when(credible & ((change - 1).abs() > ADJ_CLOSE_NOISE)).then(change)

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from dartboard.errors import DartboardError
+
 Schedule = tuple[tuple[str, float], ...]
 """Values with the first trade date on which each applied, oldest first."""
 
@@ -65,6 +67,12 @@ _COIN_OR_PAIR = re.compile(
     r"|[A-Z0-9]+[-_/](USD|KRW|BTC)"
 )
 _CURRENCY_PAIR = re.compile(r"((USD|EUR|JPY|GBP|CNY|CHF|AUD|CAD|KRW)[-_/]?){2}")
+
+
+def market_named(name: str) -> Market:
+    if name not in MARKETS:
+        raise DartboardError(f"data.market={name} is not known. Choose from {', '.join(MARKETS)}.")
+    return MARKETS[name]
 
 
 def infer_market(symbols: Iterable[str]) -> Market:

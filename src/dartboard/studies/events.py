@@ -14,7 +14,7 @@ from dartboard.errors import DartboardError
 from dartboard.evaluation.figures import ACCENT, BASELINE, FAINT, MODEL, figure
 from dartboard.labels.events import count_reasons, filing_type, new_events
 from dartboard.labels.lexicon import Lexicon
-from dartboard.labels.outcome import single_index
+from dartboard.labels.outcome import crosses_hole, single_index
 from dartboard.studies.findings import Findings, with_margin
 from dartboard.studies.intervals import Clusters
 from dartboard.studies.panel import Panel
@@ -104,6 +104,7 @@ def abnormal_returns(
     columns = columns.clip(0, len(market) - 1)
     own, active = returns[rows, columns], traded[rows, columns]
     unlisted = (rows[:, 0] < 0) | early | np.isnan(panel.close[rows[:, 0], columns[:, 0]])
+    unlisted |= crosses_hole(panel.days, columns[:, 0], columns[:, -1])
     reasons = np.select(
         [
             unlisted,

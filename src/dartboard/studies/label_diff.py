@@ -83,9 +83,7 @@ def _labels(
             folder = str(config["folder"]).replace("${conf:lexicon}", "conf/lexicon")
             located["folder"] = source.folder(folder, Path(copy))
         try:
-            label = instantiate(config | located)
-            index = {"index": data.index} if getattr(label, "needs_index", False) else {}
-            return config, label(events, data.bars if label.needs_prices else None, **index)
+            return config, data.apply(instantiate(config | located), events)
         except DartboardError as error:
             raise DartboardError(f"In {source}: {str(error).replace(f'{copy}/', '')}") from None
 

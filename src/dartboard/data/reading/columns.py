@@ -44,10 +44,11 @@ PRICES = _names(
         volumecurrency""",
     market_cap=_MARKET_CAP,
     adj_close="adjclose adjustedclose adjusted 수정종가 수정주가",
+    base_price="baseprice",
 )
 
 OHLCV = ["open", "high", "low", "close", "volume"]
-NUMBERS = [*OHLCV, "value", "market_cap", "adj_close"]
+NUMBERS = [*OHLCV, "value", "market_cap", "adj_close", "base_price"]
 
 FUNDAMENTALS = _names(
     symbol=_SYMBOL,

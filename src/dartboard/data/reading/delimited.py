@@ -37,6 +37,8 @@ def delimited_sheet(text: str, place: str, known: frozenset[str]) -> Sheet:
     cells = _regular(text, separator, header) if f'{separator} "' not in "".join(head) else None
     if cells is None:
         cells = _irregular(text, separator, header, place)
+    if separator == "\t" and _joins_whole_rows(text, header, cells.height):
+        cells = _numbered(_records(text, separator, header.start, csv.QUOTE_NONE, place), header)
 
     width = len(header.names)
     sheet = Sheet(place, header.names, cells.drop(str(width)), tickers=header.tickers, separator=separator)
@@ -129,13 +131,23 @@ def _irregular(text: str, separator: str, header: Header, place: str) -> pl.Data
     """Files with a space before an opening quote, or with quotes that are part of the text."""
     body = re.sub(rf'(?<=[^{re.escape(separator)}\n"])" +(?={re.escape(separator)}|\n)', '"', text)
     try:
-        records = list(_records(body, separator, header.start, csv.QUOTE_MINIMAL, place))
+        return _numbered(_records(body, separator, header.start, csv.QUOTE_MINIMAL, place), header)
     except DartboardError:
         if separator != "\t":
             raise
-        records = list(
-            _records(text, separator, header.start, csv.QUOTE_NONE, place)
-        )  # Plain TSV quotes nothing.
+        return _numbered(_records(text, separator, header.start, csv.QUOTE_NONE, place), header)
+
+
+def _joins_whole_rows(text: str, header: Header, rows: int) -> bool:
+    """Plain TSV quotes nothing: lines that are each a full row were not meant as one quoted cell."""
+    if '"' not in text or len(header.names) < 2:
+        return False
+    lines = [line for line in text.split("\n")[header.start :] if line]
+    return rows < len(lines) and all(line.count("\t") == len(header.names) - 1 for line in lines)
+
+
+def _numbered(found: Iterator[tuple[int, list[str]]], header: Header) -> pl.DataFrame:
+    records = list(found)
     cells = frame_of([row for _, row in records], len(header.names) + 1)
     return cells.with_columns(line=pl.Series([line for line, _ in records], dtype=pl.UInt32))
 

@@ -116,9 +116,15 @@ def _categories(sheet: Sheet, fields: Fields, values: dict[str, pl.Series], read
             .select(pl.coalesce(pl.first().str.extract(r"^([A-J])(\d{3})?$"), *named))
             .to_series()
         )
-        if letters.count() or not given.count():
+        if letters.count() == given.count():
             return letters
+        if letters.count():
+            return letters.fill_null(_inferred(values, reading).set(given.is_null(), None))
         del fields["category"]
+    return _inferred(values, reading)
+
+
+def _inferred(values: dict[str, pl.Series], reading: Reading) -> pl.Series:
     reading.note("category", "inferred from titles and receipt numbers")
     title = pl.col("title").str.replace_all(r"^(\[[^\]]*\])+|\s", "")
     from_exchange = pl.when(pl.col("filing_id").str.contains(r"^\d{8}[89]\d{5}$")).then(pl.lit("I"))

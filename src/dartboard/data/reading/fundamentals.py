@@ -1,5 +1,6 @@
 """Company figures, each dated by when it became public."""
 
+import math
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -22,12 +23,14 @@ from dartboard.data.reading.table import (
     with_index,
 )
 from dartboard.data.reading.times import SEOUL, TIME, on_clock, period_ends, read_times
+from dartboard.data.stored import read_notes
 from dartboard.errors import DartboardError
 
 FIGURES = ["eps", "bps", "per", "pbr", "roe", "roa", "market_cap", "dividend_yield", "dps"]
 REPORTING_LAG = 90
 """The days that a listed company has to file its annual report."""
 _REPORT_QUARTERS = {"11013": "1", "11012": "2", "11014": "3", "11011": "4"}  # DART's reprt_code
+_WITH_A_PRICE = ["per", "pbr", "market_cap", "dividend_yield"]
 _ZERO_MEANS_NONE = ["eps", "bps", "per", "pbr", "market_cap"]
 
 
@@ -50,9 +53,12 @@ def fundamentals_reading(
     )
     table = reading.join((_figures(sheet, reading, date_format, decimal) for sheet in sheets), path)
 
-    # Dates that all end a quarter are fiscal periods, whatever their column is called.
+    # Dates that mostly end a quarter, or all end a month, are fiscal periods, whatever they are called.
     unsure = table.filter("unsure")["time"]
-    if len(unsure) and ((unsure.dt.month_end() == unsure) & (unsure.dt.month() % 3 == 0)).all():
+    month_ends = unsure.dt.month_end() == unsure
+    if len(unsure) and (
+        month_ends.all() or 2 * (month_ends & (unsure.dt.month() % 3 == 0)).sum() > len(unsure)
+    ):
         table = table.with_columns(
             period=pl.when("unsure").then("time").otherwise("period"),
             time=pl.when(~pl.col("unsure")).then("time"),
@@ -63,17 +69,24 @@ def fundamentals_reading(
     older = table.select(pl.col("period") < pl.col("period").max().over("symbol", "time")).to_series()
     table = reading.drop(table, older.fill_null(False), "earlier periods published on the same day")
 
-    table = table.drop("period", "unsure").sort("symbol", "time", maintain_order=True)
-    table = reading.collapse(table, ["symbol", "time"])
-    reading.table = table.select("symbol", "time", *(name for name in FIGURES if name in table.columns))
+    table = table.drop("unsure").sort("symbol", "time", maintain_order=True)
+    table = reading.collapse(table, ["symbol", "time"], free=["period"])
+    figures = [
+        pl.when(f"has_{name}").then(name).otherwise(math.nan) for name in FIGURES if name in table.columns
+    ]
+    dated_ratios = table["period"].count() and not set(_WITH_A_PRICE).isdisjoint(table.columns)
+    period = {"period_end": "period"} if dated_ratios else {}
+    reading.table = table.select("symbol", "time", *figures, **period)
     return reading
 
 
 def _figures(sheet: Sheet, reading: Reading, date_format: str | None, decimal: str | None) -> pl.DataFrame:
     sheet, fields = _with_period(sheet, choose(sheet, columns.FUNDAMENTALS))
     priced = fields.pop("close", None) is not None
-    # A date beside a fiscal period, or in a table with prices, is the day the figures were known.
-    unsure = not priced and not {"published", "period"} & fields.keys()
+    # A date beside a fiscal period, or in the name of a day's prices, is when the figures were known.
+    stored = bool(read_notes(Path(sheet.place)))
+    snapshot = priced and "time" not in with_index(sheet, fields)
+    unsure = not (snapshot or {"published", "period"} & fields.keys() or stored)
     if "published" in fields:
         fields["time"] = fields.pop("published")
     elif "time" in fields and "period" in fields:
@@ -85,7 +98,6 @@ def _figures(sheet: Sheet, reading: Reading, date_format: str | None, decimal: s
         fields = with_index(sheet, fields)
         sheet, times = dated_rows(sheet, fields, FIGURES, reading, date_format)
         time, period = on_clock(times, SEOUL), times["time"].clear(times.height)
-        unsure &= "time" not in fields or sheet.header[fields["time"]] != "time"
 
     if "symbol" in fields:
         symbols = read_symbol_column(sheet.column(fields["symbol"]))
@@ -94,12 +106,20 @@ def _figures(sheet: Sheet, reading: Reading, date_format: str | None, decimal: s
         reading.note("symbol", "the file's name")
         symbol = tidy_symbol(sheet.tickers[-1]) if sheet.tickers else symbol_in(sheet.names)
         symbols = pl.repeat(symbol, sheet.cells.height, dtype=pl.String, eager=True)
-    numbers = read_numbers({name: sheet.column(fields[name]) for name in FIGURES if name in fields}, decimal)
+    written = {name: sheet.column(fields[name]) for name in FIGURES if name in fields}
+    for column in written.values():
+        column.refuse(column.text().str.starts_with("▲"), "could be a rise or a loss. Write a sign, or none.")
+    numbers = read_numbers(written, decimal)
     for name, values in numbers.items():
         unknown = values.is_infinite() | ((values == 0) & (name in _ZERO_MEANS_NONE))
         numbers[name] = values.set(unknown.fill_null(False), None)
     part = reading.part(sheet, fields, {"symbol": symbols, "time": time, "period": period, **numbers})
-    return part.with_columns(unsure=pl.col("time").is_not_null() & unsure)
+    # Only in a table of our own does NaN mean that the figure's file lacked it.
+    given = {
+        f"has_{name}": pl.when(column.values.is_not_nan().fill_null(True) if stored else True).then(True)
+        for name, column in written.items()
+    }
+    return part.with_columns(unsure=pl.col("time").is_not_null() & unsure, **given)
 
 
 def _with_period(sheet: Sheet, fields: Fields) -> tuple[Sheet, Fields]:

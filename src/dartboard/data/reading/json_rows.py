@@ -1,15 +1,17 @@
 """Rows from JSON: records, rows or columns, bare or inside a service's envelope."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from dartboard.data.reading.columns import SYMBOLS, key
+from dartboard.data.reading.columns import PRICES, SYMBOLS, candidates, key
 from dartboard.data.reading.sheet import Rows
 from dartboard.data.reading.times import looks_like_time
 from dartboard.errors import DartboardError
 
 MAX_DEPTH = 20
+_TICKER = re.compile(r"\d{6}|(?=.*[A-Z])[A-Z0-9.^=/-]{1,20}")
 # Numbers stay as they are spelled, to be read like any other cell.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 
@@ -18,7 +20,12 @@ def json_rows(text: str, place: str) -> tuple[Rows, str | None]:
     """The longest table in the document, header first, and the symbol that its envelope names."""
     try:
         document = _parse(text.strip())
-        rows = max(_tables(document, 0), key=lambda rows: len(rows) * len(rows[0]), default=[])
+        tables = list(_tables(document, 0))
+        rows = max(tables, key=_size, default=[])
+        if (alike := sum(table[0] == rows[0] and table != rows for table in tables)) and rows[0]:
+            raise DartboardError(
+                f"{place}: holds {alike + 1} tables with the same columns. Key them by symbol, or join them."
+            )
         outer = _leaves(document, 0, through_lists=True) if isinstance(document, dict) else []
         symbols = {value for name, value in outer if key(name) in SYMBOLS["symbol"] and key(name) != "code"}
     except json.JSONDecodeError as error:
@@ -26,6 +33,24 @@ def json_rows(text: str, place: str) -> tuple[Rows, str | None]:
     except RecursionError:
         raise DartboardError(f"{place}: is nested deeper than the limit of {MAX_DEPTH} levels.") from None
     return rows, symbols.pop() if len(symbols) == 1 else None
+
+
+def _size(rows: Rows) -> int:
+    return len(rows) * len(rows[0])
+
+
+def _by_ticker(node: dict[str, Any], depth: int) -> Rows | None:
+    """Tables with the same columns, each under its symbol, as one."""
+    if len(node) < 2 or not all(_TICKER.fullmatch(name) for name in node):
+        return None
+    tables = [max(_tables(value, depth + 1), key=_size, default=[[]]) for value in node.values()]
+    header = tables[0][0]
+    if not candidates(header, PRICES["close"]) or any(table[0] != header for table in tables):
+        return None
+    return [
+        [*header, "symbol"],
+        *([*row, name] for name, table in zip(node, tables, strict=True) for row in table[1:]),
+    ]
 
 
 def _parse(text: str) -> Any:
@@ -114,6 +139,9 @@ def _object_tables(node: dict[str, Any], depth: int) -> Iterator[Rows]:
                     turned.setdefault(at, {})[name] = value
             node = turned
         yield _from_records([dict(_leaves({"": at, **record}, depth)) for at, record in node.items()])
+        return
+    if joined := _by_ticker(node, depth):
+        yield joined
         return
     if arrays := dict(_arrays(node, depth)):
         longest = max(map(len, arrays.values()))

@@ -10,7 +10,7 @@ from dartboard.data.reading.sheet import Column
 from dartboard.errors import DartboardError
 
 MISSING = r"(?i)^(|[-–—.]+|n[./]?a\.?|<na>|na[nt]|null|none|nil|#n/a|#div/0!|#value!|#num!|#ref!|#name\?)$"
-_DRESSING = r"(?i)[\s'’\"=+▲△↑▼▽↓₩$€£¥\\%]|krw|usdt?|[원주배]$"
+_DRESSING = r"(?i)[\s'’\"=+▲↑₩$€£¥\\%]|krw|usdt?|[원주배]$"
 _SUFFIXES = {"K": 3, "M": 6, "B": 9, "T": 12, **POWERS}
 # Spellings that only make sense if the mark is the decimal one.
 _DECIMAL = r"{mark}(\d{{1,2}}|\d{{4,}})(\D|$)|^-?(0|\d{{4,}})?{mark}\d|{other}\d{{3}}[.,]"
@@ -57,7 +57,9 @@ def _plain(columns: Mapping[str, Column], decimal: str | None) -> dict[str, pl.S
 def _undressed(column: Column) -> pl.Series:
     text = column.text().str.normalize("NFKC")
     text = text.set(text.str.contains(MISSING).fill_null(False), None).str.to_uppercase()
-    text = text.str.replace_all(_DRESSING, "").str.replace(r"^[-−–]+", "-").str.replace(r"^\((.+)\)$", "-$1")
+    text = (
+        text.str.replace_all(_DRESSING, "").str.replace(r"^[-−–△▼▽↓]+", "-").str.replace(r"^\((.+)\)$", "-$1")
+    )
     return text.set(text.is_in(["", "-"]).fill_null(False), None)
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import time, timedelta
+from itertools import compress
 from pathlib import Path
 
 import polars as pl
@@ -13,7 +14,7 @@ from dartboard.data.reading import columns
 from dartboard.data.reading.columns import NUMBERS, OHLCV
 from dartboard.data.reading.numbers import read_numbers
 from dartboard.data.reading.sheet import Sheet
-from dartboard.data.reading.symbols import is_korean, read_symbol_column, symbol_in, tidy_symbol
+from dartboard.data.reading.symbols import CODE, is_korean, read_symbol_column, symbol_in, tidy_symbol
 from dartboard.data.reading.table import (
     Fields,
     Reading,
@@ -46,6 +47,7 @@ def price_reading(
     parts = [_bars(sheet, reading, symbols, date_format, timezone, decimal) for sheet in sheets]
     if symbols is not None:
         _check_found(parts, symbols, path)
+    _check_one_length(parts, reading)
     joined = reading.join(parts, path)
     table = by_symbol_and_time(joined.drop("sheet", "line"))
     if (table["time"].slice(1) == table["time"].head(-1)).any():  # Only duplicates need their lines.
@@ -63,6 +65,17 @@ def _check_found(parts: list[pl.DataFrame], symbols: list[str], path: str | Path
         if not found:
             raise DartboardError(f"{message} `dartboard inspect` lists the symbols that it has.")
         logging.getLogger(__name__).warning(message)
+
+
+def _check_one_length(parts: list[pl.DataFrame], reading: Reading) -> None:
+    """A day's close is stamped at midnight, where that day's finer bars would see it."""
+    finer = [(part["time"].to_physical() % DAY != 0).any() for part in parts] if len(parts) > 1 else []
+    intraday = {symbol for part in compress(parts, finer) for symbol in part["symbol"].unique()}
+    for part, is_finer, place in zip(parts, finer, reading.places, strict=False):
+        if intraday and not is_finer and part.height > 1 and (both := intraday & {*part["symbol"].unique()}):
+            raise DartboardError(
+                f"{place}: has daily bars of {min(both)}, and another file intraday ones. Keep them apart."
+            )
 
 
 def _is_priced(header: list[str]) -> bool:
@@ -139,6 +152,10 @@ def _numbers(sheet: Sheet, fields: Fields, decimal: str | None) -> dict[str, pl.
         sheet.column(fields[name]).refuse(values.is_infinite(), "is not a finite number. Correct the cell.")
         if name != "adj_close":  # A broker's sign gives the direction of the move.
             numbers[name] = values.abs()
+    if {"high", "low"} <= numbers.keys() and unusual["low"].item():
+        sheet.column(fields["low"]).refuse(
+            numbers["low"] > 1.5 * numbers["high"], "is a price below 0, which has no return. Remove the row."
+        )
     return numbers
 
 
@@ -146,13 +163,25 @@ def _symbols(sheet: Sheet, fields: Fields, reading: Reading) -> pl.Series:
     """Codes; else names, where they tell rows apart or are Upbit's markets; else the sheet's one symbol."""
     if (position := fields.pop("name", None)) is not None and "symbol" not in fields:
         names = sheet.column(position).text().drop_nulls()
-        if "time" not in fields or names.n_unique() > 1 or names.str.contains("^(KRW|BTC|USDT)-").any():
+        if (
+            "time" not in fields
+            or (names.n_unique() > 1 and not _was_renamed(sheet, fields))
+            or names.str.contains("^(KRW|BTC|USDT)-").any()
+        ):
             fields["symbol"] = position
     if "symbol" in fields:
         return read_symbol_column(sheet.column(fields["symbol"]))
     reading.note("symbol", "the header" if sheet.tickers[0] else "the file's name")
     symbol = tidy_symbol(sheet.tickers[0]) or symbol_in(sheet.names)
     return pl.repeat(symbol, sheet.cells.height, dtype=pl.String, eager=True)
+
+
+def _was_renamed(sheet: Sheet, fields: Fields) -> bool:
+    """One row a day in a file that is named by a code is one stock, under however many names."""
+    return (
+        bool(re.fullmatch(CODE, symbol_in(sheet.names)))
+        and sheet.cells[str(fields["time"])].is_unique().all()
+    )
 
 
 def _zone_of_days(utc: pl.Series) -> str | None:

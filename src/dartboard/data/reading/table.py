@@ -1,7 +1,7 @@
 """From sheets to one table: choosing columns, dropping what is not data, and joining files."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,6 +19,7 @@ from dartboard.errors import DartboardError
 Fields = dict[str, int]
 """The position in the header of each field that was found."""
 _TOTAL = r"(?i)^\W*((grand|sub)? ?totals?|sum|average|mean|[합총소]? *계|총 *합계?|평 *균)\W*$"
+_CELL_ERROR = r"^#(#+|[A-Z/0]+[!?]|N/A)$"
 _LAST_ROWS = 5
 _LONG_RUN = 100
 
@@ -118,10 +119,14 @@ def sheets_with(
     known = columns.KNOWN | columns.vocabulary(names)
     for file in table_files(existing(path)):
         sheets = file_sheets(file, known)
-        if not (found := [sheet for sheet in sheets if usable(sheet.header)]):
-            header = max((sheet.header for sheet in sheets), key=len, default=[])
-            seen = ", ".join(repr(name[:30]) for name in header[:20]) or "no table"
-            raise DartboardError(f"{file}: found {seen}, but no {needs}")
+        headers: dict[str, list[list[str]]] = defaultdict(list)  # By file, as an archive holds several.
+        for sheet in sheets:
+            headers[sheet.place.partition(", sheet ")[0]].append(sheet.header)
+        for place, own in (headers or {str(file): [[]]}).items():
+            if not any(map(usable, own)):
+                seen = ", ".join(repr(name[:30]) for name in max(own, key=len)[:20]) or "no table"
+                raise DartboardError(f"{place}: found {seen}, but no {needs}")
+        found = [sheet for sheet in sheets if usable(sheet.header)]
         if len(found) == 1:  # The name of a workbook's only table says less than the file's.
             found = [replace(found[0], names=found[0].names[-2:]) if _is_labelled(found[0]) else found[0]]
         yield from found
@@ -207,7 +212,8 @@ def data_rows(
     figures = lead.str.contains(r"^\d.*\d[,;\t|]\d").fill_null(False)
     note = ~pl.any_horizontal(figures, *(filled(name) for name in content if name in fields))
     if "time" in fields:
-        note |= pl.col(str(fields["time"])).str.contains(r"^([#*※]|\p{L}[\p{L} ]*:)").fill_null(False)
+        time = pl.col(str(fields["time"])).str
+        note |= (time.contains(r"^([#*※]|\p{L}[\p{L} ]*:)") & ~time.contains(_CELL_ERROR)).fill_null(False)
     total = lead.str.contains(_TOTAL) & ("text" not in fields or "time" in fields)
     junk = cells.select((total | header).fill_null(False) | note).to_series()
     if count := cells.filter(junk).select(lead.count()).item():
