@@ -2,6 +2,7 @@
 stages:
   simulate:
     cmd: dartboard stage simulate
+    deps: [conf/config.yaml]
     params: [simulation]
     outs: [data/simulated]
 
@@ -21,13 +22,14 @@ stages:
       cmd: dartboard stage ingest ${key}
       deps:
         - ${item}
+        - conf/config.yaml
       params: [data]
       outs:
         - data/tables/${key}.parquet
 
   label:
     cmd: dartboard stage label
-    deps: [data/tables, conf/label, conf/lexicon, src]
+    deps: [data/tables, conf/config.yaml, conf/label, conf/lexicon, src]
     params: [labels, sources, data]
     outs: [data/labels]
 
@@ -35,8 +37,9 @@ stages:
     foreach: ${pretrain}
     do:
       cmd: dartboard stage pretrain ${key}
-      deps: [data/tables, conf/model, conf/pretrain]
+      deps: [data/tables, conf/config.yaml, conf/model, conf/pretrain]
       params:
+        - data
         - pretrain.${key}
       outs:
         - data/checkpoints/${key}

@@ -6,7 +6,7 @@ simulation: {}  # for example {strength: 0}, which removes the planted effect
 # Arguments of `dartboard fetch`, by name. Each lands in data/downloads/<name>.
 downloads: {}  # for example {bitcoin: upbit KRW-BTC}
 
-# A file or a folder for each of prices, filings, fundamentals, texts and index that you have.
+# A file or a folder for each of prices, filings, fundamentals, texts, index and symbols that you have.
 sources:
   prices: data/simulated/prices.parquet
   filings: data/simulated/filings.parquet

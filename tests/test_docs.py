@@ -23,6 +23,7 @@ from stand_in_services import serve, simulate_time
 
 from dartboard.cli import main
 from dartboard.data.simulation import simulate
+from dartboard.experiment.config import compose
 from dartboard.tracking import Tracker
 from dartboard.workspace import templates
 
@@ -79,7 +80,7 @@ def run_as_far_as_possible(command, monkeypatch):
         if can_read:
             run(command)
     elif command.startswith("dartboard pretrain "):
-        run(command.replace(" pretrain ", " run --cfg ", 1))
+        assert compose(shlex.split(command)[2:])
     elif command.startswith("python benchmarks/"):
         assert (ROOT / command.split()[1]).is_file()
     elif command.startswith("make "):

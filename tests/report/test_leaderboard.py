@@ -189,7 +189,7 @@ def test_simulated_and_lexicon_wins_are_never_counted_with_real_ones(capsys):
     text = printed(capsys, [run("a", predictions()), run("b", predictions(1, market=1), tags=tags), words])
     assert "On real data, no model beats its baselines (1 test set)." in text
     assert "On simulated data, a model beats its baselines in 1 of 1 test set (direction)." in text
-    for caveat in ("recovers a word list", "Mind the gap.", "ever delisted", "0.803 in the paper"):
+    for caveat in ("recovers a word list", "Mind the gap.", "ever delisted", "The paper reports F1 0.803"):
         assert caveat in text
 
 

@@ -102,3 +102,8 @@ def test_scikit_learn_tools_accept_it():
 def test_impossible_folds_are_refused(settings, message):
     with pytest.raises(DartboardError, match=message):
         as_lists(WalkForward(known_at=DAYS, **settings), 10)
+
+
+def test_a_start_date_needs_times():
+    with pytest.raises(DartboardError, match="Pass known_at"):
+        list(WalkForward(start="2021-01-01").split(np.zeros((1000, 1))))

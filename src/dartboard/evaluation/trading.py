@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from matplotlib.dates import ConciseDateFormatter
 
-from dartboard.evaluation.backtest.performance import YEAR, performance, report
+from dartboard.evaluation.backtest.performance import performance, report, years_spanned
 from dartboard.evaluation.figures import ACCENT, BASELINE, MODEL, figure, png
 from dartboard.market.fills import Quotes, hold, step_returns, step_trades
 from dartboard.outputs import Outputs
@@ -39,9 +39,7 @@ def with_baselines(predictions: pl.DataFrame, quotes: Quotes, darts: np.ndarray)
 
 
 def trading_metrics(predictions: pl.DataFrame) -> dict[str, float]:
-    time, bars = predictions["label_end"].to_numpy(), predictions.height
-    years = (time[-1] - time[0]) / YEAR * bars / (bars - 1) if bars > 1 else np.nan
-    return performance(predictions["score"].to_numpy(), years)
+    return performance(predictions["score"].to_numpy(), years_spanned(predictions["label_end"].to_numpy()))
 
 
 def trading_outputs(

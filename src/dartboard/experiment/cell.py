@@ -14,6 +14,7 @@ import polars as pl
 from dartboard.data.stored import write_parquet
 from dartboard.datasets.samples import Samples
 from dartboard.errors import DartboardError
+from dartboard.evaluation.backtest import Settings
 from dartboard.evaluation.predictions import score_table, scored_rows_digest
 from dartboard.evaluation.significance import HEADLINES, cell_outputs
 from dartboard.experiment.config import Cell
@@ -22,7 +23,9 @@ from dartboard.experiment.inputs import TUNED_UNTIL, build_model, build_samples,
 from dartboard.experiment.learner import Learner, signed_score
 from dartboard.experiment.targets import instantiate
 from dartboard.experiment.tasks import task_for
+from dartboard.models.checks import one_of
 from dartboard.models.protocol import input_kind, tasks_of
+from dartboard.models.scaling import METHODS
 from dartboard.outputs import Outputs
 from dartboard.times import parse_time
 from dartboard.validation import ReverseWalkForward, Timeline
@@ -49,6 +52,7 @@ class Evaluation:
         self.splitter = instantiate(cell.config["validation"])
         self.headline = cell.config["metric"] or samples.headline
         self._check_fit()
+        self._check_settings()
         self.task = task_for(samples, cell.config | {"chronological": self.splitter.chronological})
         self.splits: list[Split] = self.splitter.folds(Timeline(len(samples), *samples.times), samples.labels)
         self._check_splits()
@@ -131,13 +135,21 @@ class Evaluation:
                 f"validation={names['validation']} splits by time, and these samples have no dates. "
                 "Set data.time_column, or use validation=random_holdout."
             )
-        binary_only = ("f1", "precision", "recall", "roc_auc", "pr_auc") if len(samples.classes) > 2 else ()
-        if self.headline not in (headlines := [m for m in HEADLINES[samples.task] if m not in binary_only]):
-            raise DartboardError(
-                f"metric={self.headline} cannot rank {dataset}. Choose from {', '.join(headlines)}."
-            )
         if samples.task == "trading" and not self.splitter.chronological:
             raise DartboardError(f"{dataset} needs unbroken time. Use validation=wfv, rwfv or holdout.")
+
+    def _check_settings(self) -> None:
+        samples, config = self.samples, self.cell.config
+        binary_only = ("f1", "precision", "recall", "roc_auc", "pr_auc") if len(samples.classes) > 2 else ()
+        headlines = [metric for metric in HEADLINES[samples.task] if metric not in binary_only]
+        for setting, metric in (("metric", self.headline), ("validation.scoring", self._search_metric)):
+            if metric not in headlines:
+                raise DartboardError(
+                    f"{setting}={metric} cannot rank dataset={self.cell.choices['dataset']}. "
+                    f"Choose from {', '.join(headlines)}."
+                )
+        one_of("scaling", config["scaling"], *METHODS)
+        Settings.of(config["backtest"])
 
     def _check_splits(self) -> None:
         known_at, label_end = self.samples.times

@@ -22,10 +22,11 @@ from omegaconf.errors import OmegaConfBaseException
 
 from dartboard.errors import DartboardError
 from dartboard.experiment.overrides import Override, parse, suggestion
-from dartboard.experiment.targets import locate
+from dartboard.experiment.targets import accepts, locate
 from dartboard.workspace import conf_folders, conf_path, config_groups
 
 MAX_CELLS = 100_000
+_OPTIONAL = ("experiment", "launcher", "search")
 _OPEN = ["features", "extra"]  # Its keys are the user's own names.
 
 OmegaConf.register_new_resolver("conf", lambda name: str(conf_path(name)), replace=True)
@@ -101,9 +102,13 @@ class Composer:
                     _apply(config, override, list(self.groups))
                 kept.append(override)
             except UnknownSettingError as error:
-                if unknown is None:
-                    raise
-                unknown.setdefault(override.key, error)
+                _collect(unknown, override, error)
+        for override in list(kept):
+            if reason := _why_unread(override.key, config, training=unknown is not None):
+                _collect(
+                    unknown, override, UnknownSettingError(f"{override.key} would have no effect: {reason}.")
+                )
+                kept.remove(override)
         config.pop("sweep", None)
         return Cell(tuple(kept), choices, _resolved(config))
 
@@ -120,10 +125,12 @@ class Composer:
 
     def _compose(self, groups: list[Override]) -> tuple[dict[str, str], dict[str, Any]]:
         for group in groups:
-            if group.value is not None and str(group.value) not in self.groups[group.key]:
-                hint = suggestion(str(group.value), self.groups[group.key])
-                raise DartboardError(f"There is no {group.key} named {group.value}. {hint}")
-        key = tuple(sorted(group.text.lstrip("+") for group in groups))
+            name = "null" if group.value is None else str(group.value)
+            if name not in self.groups[group.key] and not (group.value is None and group.key in _OPTIONAL):
+                hint = suggestion(name, self.groups[group.key])
+                raise DartboardError(f"There is no {group.key} named {name}. {hint}")
+        named = {group.key: group.text.lstrip("+") for group in groups if group.value is not None}
+        key = tuple(sorted(named.values()))
         if key not in self._composed:
             try:
                 composed = self._loader.load_configuration("config", list(key), RunMode.RUN)
@@ -131,6 +138,9 @@ class Composer:
                 raise DartboardError(f"The config cannot be composed: {error}") from None
             config: Any = OmegaConf.to_container(composed)
             _fill(config, self._packaged)
+            if {"experiment", "validation"} <= named.keys():  # Its settings may be for another scheme.
+                accepted = ["_target_", *_parameters(config["validation"])]
+                config["validation"] = {k: v for k, v in config["validation"].items() if k in accepted}
             chosen = config.pop("hydra")["runtime"]["choices"]
             self._composed[key] = ({k: v for k, v in chosen.items() if v and k in self.groups}, config)
         return self._composed[key]
@@ -153,6 +163,27 @@ def compose(arguments: Sequence[str]) -> dict[str, Any]:
 def _axes(arguments: Sequence[str]) -> dict[str, list[Override]]:
     """As in Hydra, the last argument for a key wins."""
     return {axis[0].key: axis for axis in map(parse, arguments) if axis}
+
+
+def _collect(unknown: dict[str, DartboardError] | None, override: Override, error: DartboardError) -> None:
+    if unknown is None:
+        raise error
+    unknown.setdefault(override.key, error)
+
+
+def _why_unread(key: str, config: dict[str, Any], training: bool) -> str:
+    """A setting that is accepted and then ignored would give the run a false name."""
+    section, dot, _ = key.partition(".")
+    if dot and section in ("label", "features") and not accepts(config["dataset"]["_target_"], section):
+        return f"this dataset takes no {section}. Its own settings are dataset.*"
+    if dot and training and section in ("pretrain", "search"):
+        return f"it is for `dartboard {'tune' if section == 'search' else section}`"
+    if key.startswith("data.simulation."):
+        if any(config["data"][name] for name in ("prices", "filings", "fundamentals", "texts")):
+            return "the data comes from files"
+        if config["data"]["embedded"] != "simulated":
+            return "this dataset defaults to real bars. Add data.embedded=simulated"
+    return ""
 
 
 def _fill(config: dict[str, Any], defaults: dict[str, Any]) -> None:

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import hashlib
 import json
-import os
 import sys
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -17,6 +16,8 @@ import polars as pl
 
 from dartboard.experiment.config import Cell
 from dartboard.experiment.inputs import relevant_config
+from dartboard.experiment.named_paths import named_paths, replaced
+from dartboard.experiment.own_code import named_modules, own_places
 from dartboard.experiment.targets import locate, targets_in
 from dartboard.tracking.provenance import dvc_hash
 
@@ -24,6 +25,8 @@ _PACKAGE = Path(__file__).parents[1]
 # Readers, labels and features are absent: their effect is in the samples' content.
 _SHARED_CODE = (
     "datasets/samples.py",
+    "datasets/trading.py",
+    "models/sequence/paths.py",
     "market/*.py",
     "validation/*.py",
     "models/*.py",
@@ -46,7 +49,7 @@ def fingerprints(cell: Cell, samples_digest: str) -> dict[str, str]:
     seed = config.pop("seed")
     del config["data"]
     names = {group: name for group, name in cell.choices.items() if group in config}
-    code = _code_digest(tuple(sorted(targets_in(config["model"]) + targets_in(config["validation"]))))
+    code = _code_digest([config["model"], config["validation"]])
     configuration = _hash([names, _by_content(config), samples_digest, code, library_versions()])
     return {"fingerprint": _hash([configuration, seed]), "configuration": configuration}
 
@@ -76,15 +79,10 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def _by_content(value: Any, key: str = "") -> Any:
-    """The config, with a hash in place of each file or folder that it names, such as a checkpoint."""
-    if isinstance(value, dict):
-        return {name: _by_content(item, name) for name, item in value.items()}
-    if isinstance(value, str) and (key == "checkpoint" or set(value) & set("/\\.")) and len(value) < 4096:
-        path = Path(value).expanduser()
-        if value.strip("/\\.") and os.path.exists(path):  # noqa: PTH110  Path.exists raises on long text.
-            return _path_digest(path, _changed(path))
-    return value
+def _by_content(config: dict[str, Any]) -> Any:
+    """The config, with a hash in place of each file or folder that it names."""
+    paths = {text: Path(text).expanduser() for text in named_paths(config)}
+    return replaced(config, {text: _path_digest(path, _changed(path)) for text, path in paths.items()})
 
 
 def _changed(path: Path) -> tuple[tuple[str, int], ...]:
@@ -96,26 +94,19 @@ def _path_digest(path: Path, changed: object) -> str:
     return dvc_hash(path)
 
 
-def _code_digest(targets: tuple[str, ...]) -> list[str]:
-    """The shared code, the model's own family, and the user's Python files if the model is theirs."""
+def _code_digest(settings: list[dict[str, Any]]) -> list[str]:
+    """The shared code, the model's own family, and the user's Python files if the settings name any."""
     parts = [_package_digest(_SHARED_CODE)]
-    for target in targets:
-        module = sys.modules[locate(target).__module__]
-        if (top := module.__name__.partition(".")[0]) in sys.stdlib_module_names:
-            continue
-        file = Path(module.__file__ or "")
-        if file.is_relative_to(_PACKAGE):
-            if file.parent.parent == _PACKAGE / "models":
-                parts.append(_package_digest((f"models/{file.parent.name}/*.py",)))
-        elif "site-packages" in file.parts:
-            parts.append(str(getattr(sys.modules[top], "__version__", "")))
+    for module in sorted(locate(target).__module__ for target in targets_in(settings)):
+        if module.startswith("dartboard.models.") and module.count(".") == 3:
+            parts.append(_package_digest((f"models/{module.split('.')[2]}/*.py",)))
+    for top in sorted(named_modules(settings) - {"dartboard"} - sys.stdlib_module_names):
+        if places := own_places(top):
+            own = {*Path.cwd().glob("*.py"), *places}
+            own |= {file for root in (Path.cwd() / "src", *places) for file in root.rglob("*.py")}
+            parts.extend(sorted(dvc_hash(file) for file in own if file.is_file()))
         else:
-            own = {
-                file,
-                *Path.cwd().glob("*.py"),
-                *(f for root in ("src", top) for f in Path(root).absolute().rglob("*.py")),
-            }
-            parts.extend(sorted(map(dvc_hash, own)))
+            parts.append(str(getattr(sys.modules[top], "__version__", "")))
     return parts
 
 

@@ -13,7 +13,7 @@ from dartboard.evaluation.predictions import LOWER_IS_BETTER
 from dartboard.experiment.config import Cell, Composer
 from dartboard.experiment.inputs import dataset_axes
 from dartboard.experiment.overrides import parse, typed
-from dartboard.experiment.pipeline import Params, labels_path, overrides
+from dartboard.experiment.pipeline import Params, check_seen, labels_path, overrides
 from dartboard.experiment.sweep import Sweep
 from dartboard.tracking import Record, export_record
 
@@ -31,6 +31,8 @@ def grid_cells(params: Params) -> list[Cell]:
             tables = []
         swept = [_swept(key, value) for key, value in sweep.items()]
         cells += [_with_labels(cell, params, composer) for cell in composer.cells([*tables, *swept])]
+    for cell in cells:
+        check_seen({name: cell.config[name] for name in ("data", "model")}, ["data", "conf", "src"])
     return cells
 
 

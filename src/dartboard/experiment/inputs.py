@@ -17,6 +17,8 @@ TUNED_UNTIL = "tuned_until"
 
 def load_data(config: dict[str, Any]) -> Data:
     symbols = config["data"]["symbols"]
+    if symbols == "each":
+        raise DartboardError("data.symbols=each makes a run per symbol, and only `dartboard run` takes it.")
     for code in symbols if isinstance(symbols, list) else [symbols]:
         if isinstance(code, int | float) and not (isinstance(code, int) and code >= 100_000):
             raise DartboardError(

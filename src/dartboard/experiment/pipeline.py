@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 import yaml
+from omegaconf import OmegaConf
 
 from dartboard.data.simulation import simulate
 from dartboard.data.stored import write_table
@@ -15,10 +18,12 @@ from dartboard.datasets.source import MARKET_TABLES, READING_SETTINGS, TABLES
 from dartboard.errors import DartboardError
 from dartboard.experiment.config import compose
 from dartboard.experiment.inputs import load_data
+from dartboard.experiment.named_paths import named_paths
 from dartboard.experiment.overrides import suggestion, typed
 from dartboard.experiment.targets import instantiate
 
 DATA = Path("data")
+SOURCES = (*TABLES, "symbols")
 
 
 @dataclass
@@ -36,19 +41,23 @@ class Params:
     @classmethod
     def read(cls) -> Params:
         try:
-            sections = yaml.safe_load(Path("params.yaml").read_bytes()) or {}
+            sections: Any = OmegaConf.to_container(
+                OmegaConf.load("params.yaml")
+            )  # PyYAML takes 1e-3 for text.
         except FileNotFoundError:
             raise DartboardError(
                 "There is no params.yaml here. `dartboard init DIR` makes a workspace."
             ) from None
         except yaml.YAMLError as error:
             raise DartboardError(f"params.yaml is not valid YAML: {error}") from None
+        if not isinstance(sections, dict):
+            raise DartboardError("params.yaml must hold sections, such as `sources:` and `grid:`.")
         if isinstance(sections.get("grid"), dict):
             sections["grid"] = [sections["grid"]]
         params = cls(**{f.name: sections[f.name] for f in fields(cls) if sections.get(f.name)})
-        for name in params.sources.keys() - set(TABLES):
+        for name in params.sources.keys() - set(SOURCES):
             raise DartboardError(
-                f"params.yaml: sources.{name} is not a table. {suggestion(name, list(TABLES))}"
+                f"params.yaml: sources.{name} is not a table. {suggestion(name, list(SOURCES))}"
             )
         return params
 
@@ -74,10 +83,35 @@ def simulate_market(params: Params) -> None:
 
 def ingest(params: Params, name: str) -> None:
     """Store one source as a table in its standard form."""
-    data = load_data(compose(overrides(params.data | {name: params.sources[name]}, "data.")))
-    table = getattr(data, name)
+    source = params.sources[name]
+    data = load_data(compose(overrides(params.data | {"symbols": None, name: source}, "data.")))
+    if name == "filings":
+        _check_bodies(Path(source), data.settings.get("bodies"))
+    table = pl.DataFrame({"symbol": data.symbols}) if name == "symbols" else getattr(data, name)
     write_table(table, DATA / "tables" / f"{name}.parquet", simulated=data.simulated)
     print(f"{name}: {table.height:,} {'simulated ' if data.simulated else ''}rows")
+    for reason, count in data.dropped.items():
+        print(f"left out {count:,} {reason}")
+
+
+def _check_bodies(source: Path, bodies: str | None) -> None:
+    for path in [Path(bodies)] if bodies else source.parent.glob("bodies*") if source.is_file() else []:
+        if (bodies or path.name in ("bodies", "bodies.zip")) and not path.absolute().is_relative_to(
+            source.absolute()
+        ):
+            raise DartboardError(
+                f"DVC would not see {path} change. Make sources.filings a folder with the list and bodies."
+            )
+
+
+def check_seen(settings: dict[str, Any], folders: Sequence[str]) -> None:
+    """Refuse a file outside the `folders` that a stage depends on, since its results would go stale."""
+    for text in named_paths(settings):
+        if not any(Path(text).absolute().is_relative_to(Path(folder).absolute()) for folder in folders):
+            raise DartboardError(
+                f"DVC would not see {text} change. List it under sources in params.yaml, or keep it in "
+                f"{folders[0]}/."
+            )
 
 
 def label(params: Params) -> None:
@@ -85,6 +119,9 @@ def label(params: Params) -> None:
     counts = {}
     for rule in params.labels if "filings" in params.sources else []:
         config = compose([*params.table_overrides(), *params.label_overrides(rule)])
+        check_seen(config["data"], ["data/tables"])
+        if config["data"]["symbols"] == "each":
+            config["data"]["symbols"] = None
         data = load_data(config)
         labels = data.labels(instantiate(config["label"]))
         write_table(labels, labels_path(rule), simulated=data.simulated)

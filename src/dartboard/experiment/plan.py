@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import pickle
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -61,9 +62,9 @@ def plan(cells: Sequence[Cell], scratch: Path) -> list[Job]:
         for cell in group:
             if not samples.dated and _on_default_validation(cell):
                 cell = composer.cell([*cell.overrides, *parse("validation=random_holdout")])
-            job = _job(cell, samples, samples_file, inputs, data.simulated)
+            job = _job(cell, samples, samples_file, inputs, data)
             jobs.setdefault(job.fingerprint, job)
-    return list(jobs.values())
+    return _told_apart(list(jobs.values()))
 
 
 @lru_cache(maxsize=1)
@@ -91,10 +92,10 @@ def _on_default_validation(cell: Cell) -> bool:
     return cell.choices["validation"] == "wfv" and all(o.key != "validation" for o in cell.overrides)
 
 
-def _job(cell: Cell, samples: Samples, samples_file: Path, inputs: tuple[Input, ...], simulated: bool) -> Job:
+def _job(cell: Cell, samples: Samples, samples_file: Path, inputs: tuple[Input, ...], data: Data) -> Job:
     config = relevant_config(cell.config)
     names = {axis: cell.choices[axis] for axis in AXES if axis in config}
-    name = _name(cell, names, simulated)
+    name = _name(cell, names, data.simulated)
     try:
         evaluation = Evaluation(cell, samples)
     except DartboardError as error:
@@ -106,7 +107,7 @@ def _job(cell: Cell, samples: Samples, samples_file: Path, inputs: tuple[Input, 
         "baselines": json.dumps(samples.baselines),
         "classes": json.dumps(samples.classes, ensure_ascii=False),
         "chronological": chronological,
-        "simulated": str(simulated).lower(),
+        "simulated": str(data.simulated).lower(),
         "market": "other" if samples.market is None else samples.market.name,
         "command": cell.command,
         "overrides": json.dumps(cell.arguments, ensure_ascii=False),
@@ -118,12 +119,15 @@ def _job(cell: Cell, samples: Samples, samples_file: Path, inputs: tuple[Input, 
         "libraries.json": json.dumps(library_versions(), indent=1).encode(),
     }
     paper = {f"paper_{metric}": value for metric, value in (config.pop("reference", None) or {}).items()}
+    dropped = {"left_out_" + re.sub(r"\W+", "_", reason): count for reason, count in data.dropped.items()}
     params = names | {"experiment": cell.choices.get("experiment")} | dict(flattened(config))
     memory = 6 * samples_file.stat().st_size + (
         4 << 30 if getattr(evaluation.model, "costly", False) else 1 << 29
     )
     params = {key: value for key, value in params.items() if value is not None}
-    return Job(cell, name, samples_file, params, Outputs(paper, tags=tags, files=files), inputs, memory)
+    return Job(
+        cell, name, samples_file, params, Outputs(paper | dropped, tags=tags, files=files), inputs, memory
+    )
 
 
 def _name(cell: Cell, names: dict[str, str], simulated: bool) -> str:
@@ -147,6 +151,22 @@ def _name(cell: Cell, names: dict[str, str], simulated: bool) -> str:
         elif override.key == "features" and "features" in names:
             words.append(names["features"])
     return " ".join([*words, "(simulated)"] if simulated else words)
+
+
+def _told_apart(jobs: list[Job]) -> list[Job]:
+    """Jobs of one name also get the overrides in which they differ, such as their files."""
+    shared: dict[str, set[str]] = {}
+    for job in jobs:
+        shared.setdefault(job.name, set(job.cell.arguments)).intersection_update(job.cell.arguments)
+    own = (
+        [
+            text.partition(".")[2]
+            for text in job.cell.arguments
+            if text not in shared[job.name] and "." in text
+        ]
+        for job in jobs
+    )
+    return [replace(job, name=" ".join([job.name, *words])) for job, words in zip(jobs, own, strict=True)]
 
 
 def flattened(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

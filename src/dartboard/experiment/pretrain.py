@@ -19,6 +19,7 @@ from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
 from dartboard.experiment.config import Cell, compose_cell
 from dartboard.experiment.inputs import build_model, load_data
+from dartboard.experiment.plan import inputs_of
 from dartboard.labels.events import filing_text
 from dartboard.models.text.checkpoints import NOTES, Checkpoint, quiet
 from dartboard.models.text.distinct import distinct
@@ -29,7 +30,7 @@ from dartboard.outputs import Outputs
 from dartboard.storage import cache_folder
 from dartboard.times import parse_time
 from dartboard.tracking import Tracker
-from dartboard.tracking.provenance import Input, dvc_hash, git_state
+from dartboard.tracking.provenance import dvc_hash, git_state
 
 
 def pretrain(overrides: Sequence[str], force: bool = False) -> Checkpoint:
@@ -142,10 +143,11 @@ def _track(cell: Cell, data: Data, result: Checkpoint, outputs: Outputs) -> None
         "checkpoint_digest": dvc_hash(result.folder),
         "simulated": json.dumps(result.notes["simulated"]),
     }
-    inputs = [
-        Input(name, str(path), dvc_hash(path)) for name, path in data.used.items() if isinstance(path, Path)
-    ]
     own = Outputs(tags=tags, files={NOTES: (result.folder / NOTES).read_bytes()})
     Tracker().log(
-        f"pretrain {result.name}", params, outputs | own | git_state(), "dartboard-pretraining", inputs
+        f"pretrain {result.name}",
+        params,
+        outputs | own | git_state(),
+        "dartboard-pretraining",
+        inputs_of(data),
     )

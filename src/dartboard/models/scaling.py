@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.metaestimators import available_if
 
-from dartboard.errors import DartboardError
+from dartboard.models.checks import one_of
 from dartboard.models.wrapper import Wrapper
 from dartboard.outputs import Outputs
 from dartboard.validation.timeline import fit_with_times
@@ -32,8 +32,7 @@ class Scaler(TransformerMixin, BaseEstimator):
         self.method = method
 
     def fit(self, X: Any, y: Any = None) -> Scaler:
-        if self.method not in METHODS:
-            raise DartboardError(f"scaling={self.method} is not known. Choose from {', '.join(METHODS)}.")
+        one_of("scaling", self.method, *METHODS)
         rows = _latest(X)
         centre, spread = _moments(rows)
         if self.method == "robust":

@@ -29,9 +29,8 @@ def print_boards(boards: list[Board], focus: Collection[str] | None) -> None:
             console.print(f"{hidden:,} more in the page that `dartboard report` writes.", style="dim")
         answer = Text(wording.answer(board), "bold green" if board.winners else "bold")
         console.print(answer, wording.reason(board))
-        for _, row in shown:
-            for figure in wording.paper_figures(row):
-                console.print(f"{row.name}: {figure}.")
+        if figures := wording.paper_figures(board.leader):
+            console.print(figures)
         if view := paired_view(board):
             console.print(wording.paired(view, board.evidence.headline))
     if len(boards) > MAX_BOARDS:

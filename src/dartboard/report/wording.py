@@ -1,6 +1,8 @@
 """Verdicts and caveats as sentences, the same in the terminal, the page and the Markdown file."""
 
+import re
 from math import isnan
+from pathlib import PurePath
 from statistics import fmean
 
 from dartboard.evaluation.significance.blocks import MIN_BLOCKS
@@ -64,9 +66,13 @@ def counted(count: int, noun: str) -> str:
 
 
 def title(board: Board) -> str:
-    """What was predicted: the dataset, the label rule, and the symbols if they were chosen."""
+    """What was predicted: the dataset, the label rule, and the symbols or file if they were chosen."""
     row = board.leader
     symbols = [text.partition("=")[2] for text in board.shared if text.startswith("data.symbols=")]
+    files = [
+        text.partition("=")[2] for text in board.shared if re.match(r"data\.(filings|prices|texts)=", text)
+    ]
+    symbols = symbols or [PurePath(text.strip("'\"")).name for text in files if text != "null"][-1:]
     symbols = [text if len(text) <= 40 else f"{text[:40]}…" for text in symbols]
     details = [f"{row.param('label')} labels" if row.param("label") else "", *symbols]
     details += ["simulated data" if board.simulated else "", "" if row.chronological else "not chronological"]
@@ -172,14 +178,11 @@ def _paired_overall(boards: list[Board]) -> list[str]:
     return sentences
 
 
-def paper_figures(row: Row) -> list[str]:
-    """Each figure that a paper reports for this cell, beside ours."""
-    metrics = sorted(key.removeprefix("paper_") for key in row.runs[0].metrics if key.startswith("paper_"))
-    return [
-        f"{metric_name(metric)} {number(row.metric(metric), metric)} here, "
-        f"{number(row.metric(f'paper_{metric}'), metric)} in the paper"
-        for metric in metrics
-    ]
+def paper_figures(row: Row) -> str:
+    """What a paper reports for this cell, if anything."""
+    names = [key.removeprefix("paper_") for key in sorted(row.runs[0].metrics) if key.startswith("paper_")]
+    figures = [f"{_METRICS.get(name, name.upper())} {row.metric(f'paper_{name}'):,g}" for name in names]
+    return f"The paper reports {', '.join(figures)}." if figures else ""
 
 
 def paired(view: PairedView, headline: str) -> str:
@@ -207,6 +210,8 @@ def caveats(board: Board) -> list[str]:
         )
     if any(row.tag("survivors_only") == "true" for row in board.rows):
         found.append("No stock in this data is ever delisted, so the worst losses are probably missing.")
+    if seen := [share for row in board.rows if (share := row.metric("seen_share")) > 0.5]:
+        found.append(f"Up to {max(seen):.0%} of the test texts also occur in training, and can be looked up.")
     if any(map(paper_figures, board.rows)):
         found.append(
             "A paper's figures come from its own data and test period. They are shown, not competed with."

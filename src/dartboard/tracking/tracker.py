@@ -38,7 +38,15 @@ class Tracker:
         logging.getLogger("alembic").setLevel(logging.WARNING)
         self.uri = prepare_store()
         with FileLock(state_folder() / "store.lock"):  # The first client adds a default experiment.
-            self.client = mlflow.MlflowClient(self.uri)
+            try:
+                self.client = mlflow.MlflowClient(self.uri)
+            except mlflow.MlflowException as error:
+                if "://" in self.uri and not self.uri.startswith("file:"):
+                    raise
+                raise DartboardError(
+                    f"MLFLOW_TRACKING_URI={self.uri} names a folder, not a database or a server. "
+                    "Write it as sqlite:///mlflow.db."
+                ) from error
         self._experiments: dict[str, str] = {}
 
     @property

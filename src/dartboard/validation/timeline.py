@@ -35,7 +35,7 @@ class Timeline:
 
     def count(self, size: float, name: str) -> int:
         """`size` in instants: a whole number as it is, a fraction below 1 as a share of all of them."""
-        if isinstance(size, str) or size <= 0 or (size > 1 and size != int(size)):
+        if not isinstance(size, int | float | np.number) or not size > 0 or (size > 1 and size != int(size)):
             raise DartboardError(
                 f"{name}={size}: give a whole number of bars, or a fraction between 0 and 1."
             )
@@ -43,8 +43,11 @@ class Timeline:
 
     def locate(self, time: Any) -> int:
         """The first instant at or after `time`."""
-        moment = parse_time(time, "validation.start") if self.instants.dtype.kind == "M" else time
-        return int(np.searchsorted(self.instants, moment))
+        if self.instants.dtype.kind == "M":
+            time = parse_time(time, "validation.start")
+        elif not isinstance(time, int | float | np.number):
+            raise DartboardError(f"start={time} is a date, and the samples have no dates. Pass known_at.")
+        return int(np.searchsorted(self.instants, time))
 
     def block(self, start: int, stop: int) -> np.ndarray:
         """Rows of the instants from `start` up to `stop`."""

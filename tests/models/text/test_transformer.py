@@ -159,7 +159,7 @@ def test_named_models_have_the_papers_settings(tmp_path):
         ("model=encoder model.checkpoint=./absent", "no folder ./absent"),
         ("model=encoder model.checkpoint=.", "a checkpoint is a folder with config.json"),
         ("model=frozen model.vectoriser.checkpoint=./absent", "no folder ./absent"),
-        ("model=albert_mini model.truncation=middle", "choose head_tail, head, tail"),
+        ("model=albert_mini model.truncation=middle", "Choose from head_tail, head, tail"),
         ("model=albert_mini model.epochs=0.5", "whole number"),
         ("model=albert_mini model.learning_rate=fast", "give a number"),
         ("model=albert_mini +model.architecture.depth=3", "no such setting"),

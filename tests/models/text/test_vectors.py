@@ -113,7 +113,7 @@ def test_doc2vec_is_the_same_in_another_process_which_never_imports_torch(tmp_pa
 
 
 def test_bad_settings_and_data_are_named():
-    with pytest.raises(DartboardError, match="dbow or dm"):
+    with pytest.raises(DartboardError, match="dbow, dm"):
         configured("model=doc2vec_lr", "model.vectoriser.method=skipgram").check(None)
     with pytest.raises(DartboardError, match="min_count=1"):
         configured("model=doc2vec_lr").fit(["증자", "배당"], [0, 1])

@@ -16,6 +16,11 @@ POINTS = 600
 """The darts' band is drawn through about this many bars."""
 
 
+def years_spanned(time: np.ndarray) -> float:
+    """By these bars, the first one's own length included."""
+    return (time[-1] - time[0]) / YEAR * len(time) / (len(time) - 1) if len(time) > 1 else np.nan
+
+
 def report(
     time: np.ndarray,
     returns: Mapping[str, np.ndarray],
@@ -31,7 +36,7 @@ def report(
     `traded` and `costs` are the strategy's at each bar, as shares of its value. Turnover is one-way: selling
     everything and buying anew counts as 1. `survivors` says whether a panel lacks delisted stocks.
     """
-    years = (time[-1] - time[0]) / YEAR * len(time) / (len(time) - 1) if len(time) > 1 else np.nan
+    years = years_spanned(time)
     metrics = {
         ("" if name == "strategy" else f"baseline_{name}_") + metric: value
         for name, series in returns.items()

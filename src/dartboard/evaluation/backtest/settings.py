@@ -60,7 +60,3 @@ class Settings:
         value = getattr(self, name)
         if type(value) not in (int, type(low)) or not low <= value <= high:
             raise DartboardError(f"backtest.{name}={value}: give {kind} from {low:,g} to {high:,g}.")
-
-
-def market_with_costs(market: Market, settings: Mapping[str, Any]) -> Market:
-    return Settings.of(settings).charged(market)

@@ -1,8 +1,6 @@
 """Files that reach Ray's nodes through the object store: the user's code, and checkpoint folders."""
 
-import os
 import shutil
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,16 +37,6 @@ class Parcel:
         return folder
 
 
-def named_paths(node: Any, key: str = "") -> Iterator[str]:
-    if isinstance(node, dict):
-        for name, item in node.items():
-            yield from named_paths(item, name)
-    elif isinstance(node, str) and node.strip("/\\."):
-        like_a_path = key == "checkpoint" or set(node) & set("/\\.")
-        if like_a_path and os.path.exists(os.path.expanduser(node)):  # noqa: PTH110, PTH111
-            yield node
-
-
 def parcel_of(ray: Any, path: Path) -> Parcel:
     """A file or folder under its own name, less hidden files such as a clone's `.git`."""
     found = {Path(path.name, file.relative_to(path)): file for file in [path, *path.rglob("*")]}
@@ -61,9 +49,3 @@ def parcel_of(ray: Any, path: Path) -> Parcel:
         raise DartboardError(f"{path} is over the {MAX_SHIPPED_BYTES // 10**9} GB that can be sent to nodes.")
     hashes = {name: dvc_hash(file) for name, file in files.items()}
     return Parcel(digest(hashes), {name: ray.put(file.read_bytes()) for name, file in files.items()})
-
-
-def replaced(node: Any, texts: dict[str, str]) -> Any:
-    if isinstance(node, dict):
-        return {name: replaced(item, texts) for name, item in node.items()}
-    return texts.get(node, node) if isinstance(node, str) else node

@@ -15,8 +15,9 @@ from urllib.parse import urlsplit
 from dartboard.datasets.samples import Samples
 from dartboard.errors import DartboardError
 from dartboard.experiment.fingerprint import digest
-from dartboard.experiment.launchers.parcels import Parcel, named_paths, parcel_of, replaced
+from dartboard.experiment.launchers.parcels import Parcel, parcel_of
 from dartboard.experiment.launchers.remote import MAX_AT_ONCE, arrive, installation
+from dartboard.experiment.named_paths import named_paths, replaced
 from dartboard.experiment.plan import Job
 from dartboard.experiment.workers import FIT_ERRORS, THREAD_LIMITS, Failure, Worker, execute
 from dartboard.outputs import Outputs

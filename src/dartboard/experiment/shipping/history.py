@@ -5,6 +5,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
+from dartboard.data.resample import bar_length
 from dartboard.datasets.samples import Samples
 
 STALE_AFTER = timedelta(days=10)
@@ -18,6 +19,11 @@ def warm_up(samples: Samples) -> dict[str, int | None]:
     ages = _ages(samples)
     least = {name: ages[~_missing(samples, name)] for name in samples.feature_names}
     return {name: int(found.min()) if len(found) else None for name, found in least.items()}
+
+
+def bar_seconds(samples: Samples) -> float | None:
+    length = None if samples.bars is None else bar_length(samples.bars)
+    return length.total_seconds() if length else None
 
 
 def short_history(samples: Samples, needed: dict[str, int | None], window: int) -> np.ndarray:

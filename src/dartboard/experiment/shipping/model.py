@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 import sys
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ import polars as pl
 
 from dartboard.datasets import rolling
 from dartboard.datasets.samples import Samples
-from dartboard.errors import DartboardError
+from dartboard.errors import DartboardError, some
 from dartboard.experiment.inputs import build_samples, load_data
 from dartboard.experiment.shipping import history
 from dartboard.experiment.shipping.new_data import NewData
@@ -93,6 +93,7 @@ class StoredModel:
     def _samples(self, data: NewData, since: str | None, notes: list[str]) -> Samples:
         recipe = self.recipe
         samples = build_samples(recipe.config, data)
+        self._check_alike(samples)
         left_out = [
             f"{count:,.0f} ({reason.replace('_', ' ')})"
             for name, count in samples.outputs.metrics.items()
@@ -112,13 +113,25 @@ class StoredModel:
             samples = rescaled_levels(samples, self.scales)
         if lacking := [name for name in recipe.warm_up if name not in samples.feature_names]:
             raise DartboardError(
-                f"The model reads {_few(lacking)}, which these files do not give. "
+                f"The model reads {some(lacking)}, which these files do not give. "
                 "Give prices and fundamentals with the columns that the training files had."
             )
         features = (
             None if samples.features is None else samples.features.select("symbol", "time", *recipe.warm_up)
         )
         return replace(samples, table=table, features=features, classes=tuple(recipe.classes))
+
+    def _check_alike(self, samples: Samples) -> None:
+        if self.recipe.bodies and not samples.options["bodies"]:
+            raise DartboardError(
+                "The model learnt from filings with bodies, and most of these have none. Set data.bodies."
+            )
+        trained, found = self.recipe.bar_seconds, history.bar_seconds(samples)
+        if trained and found and not 0.5 < found / trained < 2:  # Weeks and months vary in length.
+            raise DartboardError(
+                f"The model learnt from bars {timedelta(seconds=trained)} apart, and these are "
+                f"{timedelta(seconds=found)} apart. Give bars of that length, or set data.interval."
+            )
 
     def _history_flags(self, samples: Samples, notes: list[str]) -> dict[str, np.ndarray]:
         warm_up = self.recipe.warm_up
@@ -136,7 +149,7 @@ class StoredModel:
                 "model needs, so that training averages stood in: see short_history."
             )
         if empty := history.without_values(samples, warm_up):
-            lack = f"{_few(empty)} had values in training, and none here."
+            lack = f"{some(empty)} had values in training, and none here."
             if "fundamentals" not in self.recipe.tables:  # A company that makes a loss rightly has no PER.
                 raise DartboardError(f"{lack} Give prices with the columns that the training files had.")
             notes.append(lack)
@@ -171,7 +184,3 @@ def _every_text(predictions: pl.DataFrame, samples: pl.DataFrame, texts: pl.Data
         return predictions
     distinct = predictions.drop("sample_id").unique("text", keep="first")
     return texts.select("text").with_row_index("sample_id").join(distinct, "text", maintain_order="left")
-
-
-def _few(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

@@ -17,9 +17,9 @@ from dartboard.data.stored import write_parquet
 from dartboard.datasets.samples import Samples
 from dartboard.experiment.fingerprint import library_versions
 from dartboard.experiment.inputs import dataset_axes, relevant_config
+from dartboard.experiment.own_code import named_modules, own_files
 from dartboard.experiment.plan import Job
 from dartboard.experiment.shipping import history, serving
-from dartboard.experiment.shipping.own_code import named_modules, own_files
 from dartboard.experiment.shipping.recipe import ESTIMATOR, FORMAT_VERSION, RECIPE, SCALES, Recipe
 from dartboard.experiment.shipping.scales import training_scales
 from dartboard.models.protocol import input_kind
@@ -32,7 +32,8 @@ OF_THE_TRAINING_FILES = (
 )
 _KNOWN_MODULES = {"dartboard", "hydra", "lightgbm", "numpy", "scipy", "sklearn", "torch"}
 
-_measured: dict[str, tuple[dict[str, int | None], dict[str, bytes]]] = {}
+_Measures = tuple[dict[str, int | None], float | None, dict[str, bytes]]
+_measured: dict[str, _Measures] = {}
 """For the latest samples, by their digest, since the cells that share them run one after another."""
 
 
@@ -43,7 +44,7 @@ def pickled(job: Job, samples: Samples, model: Any, trained_on: np.ndarray) -> O
     except Exception as error:  # Pickling runs the model's own code.
         return Outputs(tags={"model_not_stored": f"it cannot be pickled ({error})"})
     config, numeric = job.cell.config, input_kind(model) != "text"
-    warm_up, scales = _measure(job, samples) if numeric else ({}, {})
+    warm_up, length, scales = _measure(job, samples) if numeric else ({}, None, {})
     read = [name for name in serving.COLUMNS if any(item.name == name for item in job.inputs)] or ["prices"]
     chosen = samples.bars if numeric and config["data"]["symbols"] is not None else None
     last = samples.table["label_end"].gather(trained_on).max()
@@ -59,6 +60,8 @@ def pickled(job: Job, samples: Samples, model: Any, trained_on: np.ndarray) -> O
         market=None if samples.market is None else samples.market.name,
         symbols=None if chosen is None else chosen["symbol"].unique().sort().to_list(),
         trained_until=None if last is None else str(last),
+        bar_seconds=length,
+        bodies=input_kind(model).startswith("text") and samples.options.get("bodies", False),
     )
     files = {ESTIMATOR: estimator, RECIPE: recipe.to_bytes(), **scales}
     return Outputs(files={f"{FOLDER}/{name}": content for name, content in files.items()})
@@ -91,14 +94,15 @@ class Packer:
         return outputs | Outputs(files=files)
 
 
-def _measure(job: Job, samples: Samples) -> tuple[dict[str, int | None], dict[str, bytes]]:
+def _measure(job: Job, samples: Samples) -> _Measures:
     if (digest := job.samples_file.name) not in _measured:
         scales: pl.DataFrame | None = training_scales(samples)
         stored = io.BytesIO()
         if scales is not None:
             write_parquet(scales, stored)
         _measured.clear()
-        _measured[digest] = history.warm_up(samples), {} if scales is None else {SCALES: stored.getvalue()}
+        files = {} if scales is None else {SCALES: stored.getvalue()}
+        _measured[digest] = history.warm_up(samples), history.bar_seconds(samples), files
     return _measured[digest]
 
 

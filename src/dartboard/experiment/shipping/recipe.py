@@ -27,6 +27,10 @@ class Recipe:
     """What `data.symbols` chose, if it was set."""
     trained_until: str | None
     """When the last training target became known."""
+    bar_seconds: float | None
+    """The length of the bars that a model of numbers learnt from."""
+    bodies: bool
+    """Whether it reads text, and most of its filings had a body."""
 
     def to_bytes(self) -> bytes:
         return json.dumps({"format": FORMAT_VERSION, **vars(self)}, ensure_ascii=False, default=str).encode()

@@ -21,8 +21,8 @@ _KEYS = {"symbol": "string", "time": "any"}
 COLUMNS = {
     "texts": {"text": "string"},
     "filings": _KEYS | dict.fromkeys(("filing_id", "company", "title", "category", "body"), "string"),
-    "prices": _KEYS | dict.fromkeys((*PRICES, "value", "market_cap", "adj_close"), "double"),
-    "fundamentals": _KEYS | dict.fromkeys(FUNDAMENTALS, "double"),
+    "prices": _KEYS | dict.fromkeys((*PRICES, "value", "market_cap", "adj_close", "base_price"), "double"),
+    "fundamentals": _KEYS | dict.fromkeys(FUNDAMENTALS, "double") | {"period_end": "datetime"},
 }
 """Of each table. A model's samples come from the first of these that its dataset reads."""
 _REQUIRED = {"texts": ["text"], "filings": [*_KEYS, "title"], "prices": [*_KEYS, "close"]}

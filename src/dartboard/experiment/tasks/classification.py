@@ -6,7 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from dartboard.evaluation.classification import CURVE_METRICS, classification_metrics, confusion
+from dartboard.evaluation.classification import (
+    CURVE_METRICS,
+    classification_metrics,
+    confusion,
+    count_metrics,
+)
 from dartboard.evaluation.memorisation import memorisation
 from dartboard.evaluation.plots import confusion_plot
 from dartboard.experiment.tasks.base import Task
@@ -44,15 +49,13 @@ class Classification(Task):
         return self.frame(rows).with_columns(prediction=prediction.astype(np.int64), score=scores[:, 1])
 
     def add_baselines(self, predictions: pl.DataFrame, train: np.ndarray) -> pl.DataFrame:
-        """For a rare class the best constant always flags it; otherwise it is the training majority."""
         y = self.targets(None, train)
         columns = {}
         for name in self.samples.baselines:
             score, prediction = f"baseline_{name}_score", f"baseline_{name}_prediction"
             if name == "constant":
-                constant = 1 if self.samples.tune_threshold else int(np.bincount(y).argmax())
                 columns[score] = pl.lit(float(np.mean(y == 1)))
-                columns[prediction] = pl.lit(constant, pl.Int64)
+                columns[prediction] = pl.lit(self._best_constant(y), pl.Int64)
             else:
                 past = self.samples.table[score].gather(train).fill_nan(None)
                 middle = past.median() or 0.0
@@ -60,6 +63,15 @@ class Classification(Task):
                 cut = best_threshold(past.fill_null(middle).to_numpy(), y)
                 columns[prediction] = (columns[score] > cut).cast(pl.Int64)
         return predictions.with_columns(**columns)
+
+    def _best_constant(self, y: np.ndarray) -> int:
+        """By the headline metric on the training targets. Ties go to the majority."""
+        metric = self.config["metric"] or self.samples.headline
+        if metric in CURVE_METRICS:  # No constant has a ranking, so judge it as the model's threshold is.
+            metric = "f1" if self.samples.tune_threshold else "accuracy"
+        sizes = np.bincount(y, minlength=len(self.samples.classes))
+        scores = count_metrics(sizes[:, None] * np.eye(len(sizes))[:, None])[metric]
+        return int(np.lexsort((-sizes, -scores))[0])
 
     def metrics(self, predictions: pl.DataFrame) -> dict[str, float]:
         return classification_metrics(predictions, len(self.samples.classes))

@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 
 from dartboard.errors import DartboardError
+from dartboard.models import checks
 from dartboard.models.lightning import train
-from dartboard.models.sequence import checks
 from dartboard.models.sequence.network import Network
 from dartboard.models.sequence.runs import Batches, KeepBest, Runs, one_thread_each
 from dartboard.outputs import Outputs
@@ -62,12 +62,12 @@ class _Recurrent(BaseEstimator):
 
     def check(self, first_test: Any = None) -> None:
         for name, most in {"window": 2000, "hidden": 2048, "layers": 8, "runs": 100}.items():
-            checks.whole(name, getattr(self, name), most)
+            checks.whole(f"model.{name}", getattr(self, name), most)
         for name in ("epochs", "batch_size", "stride", "patience"):
-            checks.whole(name, getattr(self, name), 1_000_000)
-        checks.within("dropout", self.dropout, 0, 0.95)
-        checks.within("learning_rate", self.learning_rate, 0, 1)
-        checks.one_of("strategy", self.strategy, "direct", "recursive")
+            checks.whole(f"model.{name}", getattr(self, name), 1_000_000)
+        checks.within("model.dropout", self.dropout, 0, 0.95)
+        checks.within("model.learning_rate", self.learning_rate, 0, 1)
+        checks.one_of("model.strategy", self.strategy, "direct", "recursive")
 
     def fit(self, X: Any, y: Any, known_at: Any = None, label_end: Any = None) -> Self:
         self.check()

@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
 from dartboard.errors import DartboardError
+from dartboard.models import checks
 from dartboard.models.lightning import train
-from dartboard.models.sequence import checks
 from dartboard.models.sequence.policy import Policy, RandomEpisodes, as_quotes, walk
 
 BLOCK = 128
@@ -64,7 +64,7 @@ class PolicyTrader(BaseEstimator):
         if not isinstance(self.layers, list | tuple) or not 1 <= len(self.layers) <= 8:
             raise DartboardError(f"model.layers={self.layers}: give a list of 1 to 8 sizes, such as [64,32].")
         for size in self.layers:
-            checks.whole("layers", size, 2048)
+            checks.whole("model.layers", size, 2048)
         limits = {
             "window": 2000,
             "episode_length": 2000,
@@ -73,12 +73,12 @@ class PolicyTrader(BaseEstimator):
             "updates": 10**6,
         }
         for name, most in limits.items():
-            checks.whole(name, getattr(self, name), most)
-        checks.whole("rollouts", self.rollouts, 1024, least=2)
+            checks.whole(f"model.{name}", getattr(self, name), most)
+        checks.whole("model.rollouts", self.rollouts, 1024, least=2)
         for name in ("learning_rate", "discount", "entropy"):
-            checks.within(name, getattr(self, name), 0, 1)
-        checks.one_of("algorithm", self.algorithm, "actor_critic", "reinforce")
-        checks.one_of("layer_norm", self.layer_norm, True, False)
+            checks.within(f"model.{name}", getattr(self, name), 0, 1)
+        checks.one_of("model.algorithm", self.algorithm, "actor_critic", "reinforce")
+        checks.one_of("model.layer_norm", self.layer_norm, True, False)
 
     def fit(self, X: Any, y: Any) -> Self:
         self.check()

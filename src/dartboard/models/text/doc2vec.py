@@ -15,8 +15,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import normalize
 
 from dartboard.errors import DartboardError
+from dartboard.models import checks
 from dartboard.models.text.morphemes import morphemes
-from dartboard.models.text.settings import check_count
 from dartboard.storage import cached
 
 
@@ -47,10 +47,9 @@ class Doc2Vec(TransformerMixin, BaseEstimator):
         self.random_state = random_state
 
     def check(self, first_test: np.datetime64 | None = None) -> None:
-        if self.method not in ("dbow", "dm"):
-            raise DartboardError(f"model.vectoriser.method={self.method}: choose dbow or dm.")
+        checks.one_of("model.vectoriser.method", self.method, "dbow", "dm")
         for name in ("size", "window", "min_count", *(() if self.epochs is None else ("epochs",))):
-            check_count(f"model.vectoriser.{name}", getattr(self, name))
+            checks.whole(f"model.vectoriser.{name}", getattr(self, name))
 
     def fit(self, X: Sequence[str], y: Any = None) -> Doc2Vec:
         self.fit_transform(X)

@@ -14,10 +14,11 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from dartboard.errors import DartboardError
+from dartboard.models import checks
 from dartboard.models.text.checkpoints import Checkpoint
 from dartboard.models.text.encoder import Encoder, seeded
 from dartboard.models.text.packed import Block, pack, states
-from dartboard.models.text.settings import check_count, check_optimiser
+from dartboard.models.text.settings import check_optimiser
 from dartboard.models.text.training import Learner, Schedule, as_is
 from dartboard.outputs import Outputs
 
@@ -43,8 +44,8 @@ class Pretraining:
     seed: int
 
     def __post_init__(self) -> None:
-        check_count("pretrain.epochs", self.epochs)
-        check_count("pretrain.batch_size", self.batch_size)
+        checks.whole("pretrain.epochs", self.epochs)
+        checks.whole("pretrain.batch_size", self.batch_size)
         check_optimiser(self.learning_rate, self.warmup, self.weight_decay)
         if not isinstance(self.mask_share, float) or not 0 < self.mask_share < 1:
             raise DartboardError(f"pretrain.mask_share={self.mask_share}: give a share between 0 and 1.")

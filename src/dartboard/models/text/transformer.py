@@ -16,11 +16,12 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from dartboard.errors import DartboardError
+from dartboard.models import checks
 from dartboard.models.text.checkpoints import Checkpoint
 from dartboard.models.text.distinct import class_counts, class_weights, distinct
 from dartboard.models.text.encoder import Encoder, check_architecture, seeded
 from dartboard.models.text.packed import Pack, pack, pooled
-from dartboard.models.text.settings import check_count, check_optimiser, check_reading
+from dartboard.models.text.settings import check_optimiser, check_reading
 from dartboard.models.text.training import Learner, Schedule
 from dartboard.outputs import Outputs
 from dartboard.storage import cache_folder
@@ -77,8 +78,8 @@ class TransformerClassifier(ClassifierMixin, BaseEstimator):
 
     def check(self, first_test: np.datetime64 | None = None) -> None:
         check_reading(self.max_length, self.truncation, self.pooling)
-        check_count("model.epochs", self.epochs)
-        check_count("model.batch_size", self.batch_size)
+        checks.whole("model.epochs", self.epochs)
+        checks.whole("model.batch_size", self.batch_size)
         class_weights(np.ones((1, 2)), self.class_weight)
         check_optimiser(self.learning_rate, self.warmup, self.weight_decay)
         if self.checkpoint is not None:

@@ -24,10 +24,10 @@ def own_files(modules: frozenset[str]) -> dict[str, bytes]:
 
     Peers are all of the workspace's `src/`, or elsewhere the modules of the same folder that are imported.
     """
-    roots = {place.parent for name in modules for place in _own_places(name)}
+    roots = {place.parent for name in modules for place in own_places(name)}
     if not roots:
         return {}
-    places = {place for name in list(sys.modules) if "." not in name for place in _own_places(name)}
+    places = {place for name in list(sys.modules) if "." not in name for place in own_places(name)}
     if (source := Path.cwd() / "src") in roots:
         places.update(place for place in source.iterdir() if place.name != "dartboard")
     files = {
@@ -48,7 +48,7 @@ def _is_installed(place: Path) -> bool:
     return bool({"site-packages", "dist-packages"} & set(place.parts))
 
 
-def _own_places(name: str) -> list[Path]:
+def own_places(name: str) -> list[Path]:
     if name in ("dartboard", "__main__", "__mp_main__") or name in sys.stdlib_module_names:
         return []
     module = vars(sys.modules[name]) if hasattr(sys.modules[name], "__dict__") else {}
