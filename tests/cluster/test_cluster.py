@@ -25,7 +25,7 @@ from dartboard.tracking import Tracker
 pytestmark = pytest.mark.skipif("DARTBOARD_TEST_CLUSTER" not in os.environ, reason="run make test-cluster")
 
 PROGRAMS = Path(sys.executable).parent
-HEAD, SERVER = "127.0.0.1:6379", "http://127.0.0.1:5000"
+HEAD, SERVER = "127.0.0.2:6379", "http://127.0.0.1:5000"
 SWEEP = [
     *("dataset=disclosure_down", FILINGS, PRICES, *QUICK),
     *("model=gated,frozen", "model.vectoriser.checkpoint=checkpoint", "seed=0,1,2,3"),
@@ -85,7 +85,6 @@ class Services:
 @pytest.fixture
 def services(monkeypatch):
     assert [name for name, card in psutil.net_if_stats().items() if card.isup] == ["lo"]
-    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Ray then keeps to 127.0.0.1.
     monkeypatch.setenv("RAY_AUTH_MODE", "token")
     monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
     with tempfile.TemporaryDirectory() as folder:  # A short name, since Ray's sockets go in it.
@@ -159,8 +158,16 @@ def predictions(record):
 
 def test_a_sweep_that_loses_a_node_matches_a_local_one(services, tmp_path, monkeypatch):
     ray_folder = f"--temp-dir={services.folder / 'ray'}"
-    start_node(services, "head", tmp_path, "--head", "--include-dashboard=false", ray_folder)
-    start_node(services, "second", tmp_path, f"--address={HEAD}")
+    start_node(
+        services,
+        "head",
+        tmp_path,
+        "--head",
+        "--node-ip-address=127.0.0.2",
+        "--include-dashboard=false",
+        ray_folder,
+    )
+    start_node(services, "second", tmp_path, f"--address={HEAD}", "--node-ip-address=127.0.0.3")
     start_tracking(services)
     make_workspace(tmp_path)
     local = run(SWEEP, jobs=1)

@@ -97,7 +97,7 @@ def markdown_report(boards: list[Board]) -> str:
         blocks += [
             f"## {_plain(wording.title(board))}",
             f"**{_plain(wording.answer(board))}** {_plain(wording.reason(board))}",
-            f"{wording.scope(board)}. {_plain(' '.join(board.shared))}".strip(),
+            _plain(f"{wording.scope(board)}. {' '.join(board.shared)}"),
             markdown_table(readable(board)).rstrip(),
             _plain(wording.paired(view, board.evidence.headline)) if (view := paired_view(board)) else "",
             "\n".join(f"- {_plain(caveat)}" for caveat in wording.caveats(board)),

@@ -1,8 +1,6 @@
 """Verdicts and caveats as sentences, the same in the terminal, the page and the Markdown file."""
 
-import re
 from math import isnan
-from pathlib import PurePath
 from statistics import fmean
 
 from dartboard.evaluation.significance.blocks import MIN_BLOCKS
@@ -66,13 +64,9 @@ def counted(count: int, noun: str) -> str:
 
 
 def title(board: Board) -> str:
-    """What was predicted: the dataset, the label rule, and the symbols or file if they were chosen."""
+    """What was predicted: the dataset, the label rule, and the symbols if they were chosen."""
     row = board.leader
     symbols = [text.partition("=")[2] for text in board.shared if text.startswith("data.symbols=")]
-    files = [
-        text.partition("=")[2] for text in board.shared if re.match(r"data\.(filings|prices|texts)=", text)
-    ]
-    symbols = symbols or [PurePath(text.strip("'\"")).name for text in files if text != "null"][-1:]
     symbols = [text if len(text) <= 40 else f"{text[:40]}…" for text in symbols]
     details = [f"{row.param('label')} labels" if row.param("label") else "", *symbols]
     details += ["simulated data" if board.simulated else "", "" if row.chronological else "not chronological"]
@@ -82,7 +76,10 @@ def title(board: Board) -> str:
 def scope(board: Board) -> str:
     edges = board.evidence.edges
     period = f"{edges[0][:10]} to {edges[-1][:10]}" if edges else "undated"
-    return f"{counted(board.evidence.rows, 'test sample')}, {period}"
+    given = dict(text.partition("=")[::2] for text in board.shared)
+    files = [given.get(f"data.{name}", "null") for name in ("filings", "texts", "prices")]
+    source = next((f", from {file}" for file in files if file != "null"), "")
+    return f"{counted(board.evidence.rows, 'test sample')}, {period}{source}"
 
 
 def outcome(board: Board) -> str:
