@@ -131,12 +131,9 @@ def _job(cell: Cell, samples: Samples, samples_file: Path, inputs: tuple[Input, 
 
 
 def _name(cell: Cell, names: dict[str, str], simulated: bool) -> str:
-    """Such as `direction lightgbm rwfv BTC num_leaves=7`."""
-    words = [
-        "/".join(names[axis] for axis in ("dataset", "label") if axis in names),
-        names["model"],
-        names["validation"],
-    ]
+    """Such as `lightgbm rwfv direction BTC num_leaves=7`. MLflow's table shows only the start."""
+    task = "/".join(names[axis] for axis in ("dataset", "label") if axis in names)
+    words = [names["model"], names["validation"], task]
     for override in cell.overrides:
         section, _, key = override.key.rpartition(".")
         if override.key == "data.symbols" and not isinstance(override.value, list):
