@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 DARTBOARD = [str(Path(sys.executable).with_name("dartboard"))]
@@ -32,10 +33,16 @@ def seconds(command, folder, **environment):
     return time.perf_counter() - started
 
 
-def peer_seconds(arguments, **environment):
+@contextmanager
+def empty_store():
+    """The peer's parallel workers would race to create it, so it is made for every side, off the clock."""
     with tempfile.TemporaryDirectory() as folder:
-        # Parallel workers would race to create the store, so it is made for them, off the clock.
         seconds([sys.executable, "-c", "import mlflow; mlflow.set_experiment('peer')"], folder)
+        yield folder
+
+
+def peer_seconds(arguments, **environment):
+    with empty_store() as folder:
         return seconds([*PEER, *arguments], folder, **environment)
 
 
@@ -46,7 +53,7 @@ def main():
     options = parser.parse_args()
     cells, large = options.cells, options.large
 
-    with tempfile.TemporaryDirectory() as folder:
+    with empty_store() as folder:
         print(f"dartboard --help: {min(seconds([*DARTBOARD, '--help'], folder) for _ in range(3)):.3f} s")
         ours = seconds([*DARTBOARD, "run", *grid(cells)], folder)
         print(f"dartboard, {cells} cells: {ours:.1f} s, {ours / cells:.3f} s a cell", flush=True)
@@ -59,7 +66,7 @@ def main():
     tuned = peer_seconds([*grid(cells), *launcher], PEER_BATCH="1")
     print(f"with the joblib launcher and log_batch: {tuned:.1f} s, ratio {tuned / ours:.1f}", flush=True)
     if large:
-        with tempfile.TemporaryDirectory() as folder:
+        with empty_store() as folder:
             many = seconds([*DARTBOARD, "run", *grid(large)], folder)
         print(f"dartboard, {large} cells: {many:.1f} s, {many / large:.3f} s a cell")
 

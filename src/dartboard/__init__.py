@@ -12,6 +12,9 @@ os.environ.setdefault("DVC_NO_ANALYTICS", "1")
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
+GC_THRESHOLD = 50_000
+"""For our own processes. At Python's 700, collecting takes a tenth of the time of imports and tracking."""
+
 
 def __getattr__(name: str) -> Any:
     """Import the readers on first use, so that `dartboard --help` and the models load without polars."""

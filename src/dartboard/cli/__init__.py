@@ -1,10 +1,12 @@
 """The `dartboard` command. Each subcommand is a module with a `main`, imported only when it is asked for."""
 
+import gc
 import os
 import sys
 from difflib import get_close_matches
 from importlib import import_module
 
+from dartboard import GC_THRESHOLD
 from dartboard.errors import DartboardError
 
 COMMANDS = {
@@ -34,6 +36,7 @@ def main(argv: list[str] | None = None) -> int:
     if command == "--version":
         print(import_module("importlib.metadata").version("dartboard"))
         return 0
+    gc.set_threshold(GC_THRESHOLD)
     try:
         if command not in COMMANDS:
             close = get_close_matches(command, COMMANDS, n=1)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.artist import Artist
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from dartboard.evaluation.figures import ACCENT, FAINT, MODEL, figure, png
+from dartboard.evaluation.figures import ACCENT, FAINT, MODEL, Backdrop, figure, png
 
 Span = tuple[int, str, np.generic, np.generic]
 """A fold's number, `train`, `validation` or `test`, and the first and last time of one stretch."""
@@ -19,31 +19,26 @@ _ROLES = {"train": FAINT, "validation": ACCENT, "test": MODEL}
 def confusion_plot(counts: np.ndarray, classes: Sequence[str]) -> bytes:
     """Shaded by each true class's share, so that a rare class is as readable as a common one."""
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    drawing = _confusion_frame(tuple(classes))
-    [axes] = drawing.axes
-    axes.collections[0].set_array(shares)
-    for text, count, share in zip(axes.texts, counts.flat, shares.flat, strict=False):
-        text.set(text=f"{count:,}\n{share:.0%}", color="white" if share > 0.55 else "black")
-    return png(drawing)
+    backdrop, places = _confusion_frame(tuple(classes)), range(len(classes))
+    [axes] = backdrop.drawing.axes
+    artists: list[Artist] = [axes.pcolormesh(places, places, shares, cmap="Blues", vmin=0, vmax=1)]
+    for (row, column), share in np.ndenumerate(shares) if len(classes) <= 20 else ():
+        text, colour = f"{counts[row, column]:,}\n{share:.0%}", "white" if share > 0.55 else "black"
+        artists.append(axes.text(column, row, text, color=colour, ha="center", va="center"))
+    return backdrop.png(artists)
 
 
 @lru_cache(maxsize=4)
-def _confusion_frame(classes: tuple[str, ...]) -> Figure:
-    """Laid out once for a sweep, as that takes longer than a cheap cell's fits."""
+def _confusion_frame(classes: tuple[str, ...]) -> Backdrop:
     size = len(classes)
     side = min(3 + 0.45 * size, 14)
     drawing = figure(side + 0.4, side)
     axes = drawing.subplots()
-    axes.pcolormesh(range(size), range(size), np.zeros((size, size)), cmap="Blues", vmin=0, vmax=1)
-    for row, column in np.ndindex(size, size) if size <= 20 else ():
-        axes.text(column, row, "", ha="center", va="center")
     names = [name[:24] for name in classes]
     axes.set_xticks(range(size), names, rotation=45 if size > 4 else 0)
     axes.set_yticks(range(size), names)
-    axes.set(xlabel="Predicted", ylabel="True", ylim=(size - 0.5, -0.5))
-    drawing.draw_without_rendering()
-    drawing.set_layout_engine(None)
-    return drawing
+    axes.set(xlabel="Predicted", ylabel="True", xlim=(-0.5, size - 0.5), ylim=(size - 0.5, -0.5))
+    return Backdrop(drawing)
 
 
 @lru_cache(maxsize=32)

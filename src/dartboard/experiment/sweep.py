@@ -80,6 +80,7 @@ class _Dispatcher:
         self.tracking = threading.Lock()
         self.stopping = threading.Event()
         self.git = git_state()
+        sweep.tracker.experiment_id()  # So that every search covers it, even if another sweep made it.
         self.packer = Packer(sweep.pending)
 
     def drive(self, workers: list[Worker]) -> None:
@@ -119,13 +120,13 @@ class _Dispatcher:
     def _complete(self, job: Job, worker: Worker) -> None:
         tracker = self.sweep.tracker
         with self.tracking:
-            record = None if self.force else tracker.find(job.fingerprint)
+            record = tracker.take_up(job.fingerprint)
+        record = None if self.force else record
         result = worker.run(job) if record is None else None
         with self.tracking:
             if self.stopping.is_set():
                 return
             if result is not None:
-                tracker.discard_unfinished(job.fingerprint)
                 record = self._log(job, result)
             if record is not None:
                 self.sweep.finished[job.fingerprint] = record

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import math
 import os
 import signal
@@ -17,6 +18,7 @@ import polars as pl
 import psutil
 from joblib.externals import loky
 
+from dartboard import GC_THRESHOLD
 from dartboard.datasets.samples import Samples
 from dartboard.errors import DartboardError
 from dartboard.experiment.cell import Evaluation
@@ -118,6 +120,7 @@ def _run_here(job: Job) -> Outputs | Failure:
 def _follow(driver: int) -> None:
     """Leave Ctrl-C to the driver, and do not outlive it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(GC_THRESHOLD)
     loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf  # loky would take importing torch for a leak.
 
     def watch() -> None:

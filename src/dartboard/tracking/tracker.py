@@ -48,6 +48,8 @@ class Tracker:
                     "Write it as sqlite:///mlflow.db."
                 ) from error
         self._experiments: dict[str, str] = {}
+        self._listed: set[str] = set()
+        self._listed_until = -math.inf
 
     @property
     def ui_address(self) -> str:
@@ -98,12 +100,17 @@ class Tracker:
         """The latest finished run of a cell."""
         return next(iter(self.records(fingerprint=fingerprint)), None)
 
-    def discard_unfinished(self, fingerprint: str) -> None:
-        """Remove what a failure or a kill left of a cell. Call it only while holding the cell's claim."""
-        for run in self._search(f"tags.fingerprint = '{fingerprint}' and attributes.status != 'FINISHED'"):
+    def take_up(self, fingerprint: str) -> Record | None:
+        """As `find`, but removes what a failure or a kill left. Call it while holding the cell's claim."""
+        finished = []
+        for run in list(self._search(f"tags.fingerprint = '{fingerprint}'")):
+            if run.info.status == "FINISHED":
+                finished.append(run)
+                continue
             if run.info.status == "RUNNING":
                 self.client.set_terminated(run.info.run_id, "KILLED")
             self.client.delete_run(run.info.run_id)
+        return self._record(finished[0]) if finished else None
 
     def records(self, **tags: str) -> list[Record]:
         """Finished cells, newest first: all of them, or those with the given hashes as tags."""
@@ -184,7 +191,10 @@ class Tracker:
         return self._experiments[name]
 
     def _search(self, condition: str) -> Iterator[Any]:
-        experiments = [experiment.experiment_id for experiment in self.client.search_experiments()]
+        if time.monotonic() > self._listed_until:  # Listing them takes as long as the search itself.
+            self._listed = {experiment.experiment_id for experiment in self.client.search_experiments()}
+            self._listed_until = time.monotonic() + 1
+        experiments = sorted(self._listed | set(self._experiments.values()))
         token = None
         while True:
             page = self.client.search_runs(experiments, condition, max_results=1000, page_token=token)

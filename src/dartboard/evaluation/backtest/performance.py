@@ -2,13 +2,19 @@
 
 import io
 from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import polars as pl
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.artist import Artist
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 
 from dartboard.data.stored import write_parquet
-from dartboard.evaluation.figures import ACCENT, BASELINE, FAINT, MODEL, figure, png
+from dartboard.evaluation.figures import ACCENT, BASELINE, FAINT, MODEL, Backdrop, figure
 from dartboard.outputs import Outputs
 
 YEAR = np.timedelta64(31_557_600, "s")
@@ -79,24 +85,40 @@ def performance(returns: np.ndarray, years: float) -> dict[str, float]:
 
 
 def _equity_plot(time: np.ndarray, returns: Mapping[str, np.ndarray], darts: np.ndarray, note: str) -> bytes:
-    drawing = figure(7.5, 4)
-    drawing.set_layout_engine("none")  # Fitting the margins would double the time that a cheap cell takes.
-    axes = drawing.add_axes((0.09, 0.1, 0.89, 0.74))
-    shown = np.unique(np.linspace(0, len(time) - 1, POINTS).astype(int))
+    days, shown = date2num(time), np.unique(np.linspace(0, len(time) - 1, POINTS).astype(int))
     low, middle, high = np.quantile(darts[:, shown], [0.05, 0.5, 0.95], axis=0)
-    axes.fill_between(time[shown], low, high, color=FAINT, linewidth=0, label=f"{len(darts)} darts, 5–95%")
-    axes.plot(time[shown], middle, color="white", linewidth=1)
-    styles = [(MODEL, "-", 1.8), (ACCENT, "-", 1.1), (BASELINE, "-", 1.1), ("black", ":", 1.1)]
-    for number, (name, series) in enumerate(returns.items()):
-        colour, dashes, width = styles[-1 if name == "index" else number % len(styles)]
-        label = name.replace("_", " ")
-        axes.plot(
-            time, np.cumprod(1 + series), dashes, color=colour, lw=width, label=label, zorder=9 - number
-        )
+    curves = {name: np.cumprod(1 + series) for name, series in returns.items()}
+    values = np.concatenate([low, high, *curves.values(), [0.999, 1.001]])
+    # Round limits, so that the cells of a sweep mostly share them.
+    ticks = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(np.nanmin(values), np.nanmax(values))
+    backdrop = _equity_frame((days[0], days[-1]), tuple(ticks), tuple(curves), len(darts), note)
+    [axes] = backdrop.drawing.axes
+    artists: list[Artist] = [axes.fill_between(days[shown], low, high, color=FAINT, linewidth=0)]
+    artists += axes.plot(days[shown], middle, color="white", linewidth=1)
+    for number, name in reversed(list(enumerate(curves))):
+        artists += axes.plot(days, curves[name], **_style(number, name))
+    return backdrop.png(artists)
+
+
+@lru_cache(maxsize=16)
+def _equity_frame(
+    span: tuple[float, float], ticks: tuple[float, ...], names: tuple[str, ...], darts: int, note: str
+) -> Backdrop:
+    drawing = figure(7.5, 4)
+    drawing.set_layout_engine("none")
+    axes = drawing.add_axes((0.09, 0.1, 0.89, 0.74))
+    axes.set(xlim=span if span[0] < span[1] else (span[0] - 1, span[0] + 1), ylim=(ticks[0], ticks[-1]))
+    axes.set(yticks=ticks, ylabel="Value of 1 invested, after costs")
     axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=8))
     axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-    axes.set_ylabel("Value of 1 invested, after costs")
-    axes.margins(x=0)
-    drawing.legend(loc="upper left", bbox_to_anchor=(0.07, 0.99), ncols=5, columnspacing=1.2)
+    lines = (Line2D([], [], label=name.replace("_", " "), **_style(n, name)) for n, name in enumerate(names))
+    handles = [Patch(color=FAINT, label=f"{darts} darts, 5–95%"), *lines]
+    drawing.legend(handles=handles, loc="upper left", bbox_to_anchor=(0.07, 0.99), ncols=5, columnspacing=1.2)
     drawing.text(0.09, 0.87, note, color=BASELINE)
-    return png(drawing)
+    return Backdrop(drawing)
+
+
+def _style(number: int, name: str) -> dict[str, Any]:
+    styles = [(MODEL, "-", 1.8), (ACCENT, "-", 1.1), (BASELINE, "-", 1.1), ("black", ":", 1.1)]
+    colour, dashes, width = styles[-1 if name == "index" else number % len(styles)]
+    return {"color": colour, "linestyle": dashes, "linewidth": width}
