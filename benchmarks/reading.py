@@ -3,7 +3,8 @@
 python benchmarks/reading.py [DATA_FOLDER] [--rows N]
 
 dartboard's times include finding the header, checking every cell, sorting and looking for duplicates.
-pandas only parses, with its default engine: the PyArrow engine is slower once it has to parse dates.
+Each side gets its best of several runs. pandas only parses, with its default engine: the PyArrow engine is
+slower once it has to parse dates.
 """
 
 import argparse
@@ -47,9 +48,9 @@ def prices(daily, folder, rows):
     )
     ordered = panel.sort("Code", "Date")
     cases = {
-        "in order": (ordered, 1),
-        "three periods one after another": (panel, 1),
-        "a tenth": (ordered.head(panel.height // 10), 2),
+        "in order": (ordered, 4),
+        "three periods one after another": (panel, 4),
+        "a tenth": (ordered.head(panel.height // 10), 4),
         "one stock": (ordered.head(2000), 10),
     }
     for name, (table, repeats) in cases.items():
@@ -65,7 +66,7 @@ def folder_of_stocks(daily, folder):
     for (code,), bars in panel.group_by("Code"):
         bars.write_csv(folder / f"{code}.csv")
     peers = {"pandas.read_csv and concat": lambda: pd.concat(map(pandas_csv, sorted(folder.iterdir())))}
-    compare("Folder of 100 CSV files, a stock each", lambda: read_prices(folder), peers)
+    compare("Folder of 100 CSV files, a stock each", lambda: read_prices(folder), peers, 4)
 
 
 def bodies(folder, counts):

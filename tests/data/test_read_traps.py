@@ -5,9 +5,11 @@ import zipfile
 from datetime import datetime
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from dartboard.data import read_filings, read_fundamentals, read_prices, read_texts
+from dartboard.data.reading.folders import folder_as_sheet
 from dartboard.data.stored import write_table
 from dartboard.errors import DartboardError
 
@@ -102,3 +104,15 @@ def test_daily_and_minute_bars_of_one_stock_are_not_joined():
     saved("Date,Close\n2020-01-06 09:01,99\n2020-01-06 09:02,98\n", "bars/005930_1m.csv")
     with pytest.raises(DartboardError, match="daily bars of 005930"):
         read_prices("bars")
+
+
+@pytest.mark.parametrize("header", ["Date,Close,Volume", "날짜,종가,거래량", "Date,Close,Code"])
+def test_a_folder_of_many_files_reads_as_they_do_one_by_one(header):
+    names = [f"주가 [1]/{n:06}.KS.csv" for n in range(1, 13)]
+    for n, name in enumerate(names, 1):
+        saved(f"{header}\n2024-01-03,{n}.5,{n}\n2024-01-02,{n},{n}" + "\n" * (n % 2), name)
+    assert folder_as_sheet(Path("주가 [1]")) is not None
+    assert read_prices("주가 [1]").equals(pl.concat(map(read_prices, names)))
+    saved(f"{header}\n2024-01-02,7,7\n2024-01-02,8,7\n", names[6])
+    with pytest.raises(DartboardError, match=r"000007\.KS\.csv, line 3"):
+        read_prices("주가 [1]")

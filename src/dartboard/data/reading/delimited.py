@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -52,8 +52,11 @@ def delimited_sheet(text: str, place: str, known: frozenset[str]) -> Sheet:
     return sheet
 
 
-def plain_sheet(file: Path, known: frozenset[str]) -> Sheet | None:
-    """A large, plainly written table of prices, parsed straight to its types. None for any other file."""
+def plain_sheet(file: Path, known: frozenset[str], alike: Sequence[Path] = ()) -> Sheet | None:
+    """A plainly written table of prices, parsed straight to its types. None for any other file.
+
+    Files that are `alike`, down to their header, are read on after it, and `file` says whose each row is.
+    """
     with file.open("rb") as stream:
         head = stream.read(_HEAD_BYTES).rpartition(b"\n")[0]
     if not head or b'"' in head or b"\0" in head:
@@ -68,8 +71,9 @@ def plain_sheet(file: Path, known: frozenset[str]) -> Sheet | None:
         schema[str(i)] = pl.Float64 if i in numbers else pl.Date if dates else pl.String
     first_line = top.cells["line"][0]
     try:
-        cells = pl.read_csv(
-            file.absolute(),
+        cells = pl.scan_csv(
+            [path.absolute() for path in (file, *alike)],
+            include_file_paths="file" if alike else None,
             glob=False,
             has_header=False,
             separator=top.separator,
@@ -78,10 +82,12 @@ def plain_sheet(file: Path, known: frozenset[str]) -> Sheet | None:
             row_index_name="line",
             row_index_offset=first_line,
             schema=schema,
-        )
+        ).collect()
     except pl.exceptions.PolarsError:
         return None
-    whole = cells.item(-1, -1) is not None or not top.cells[str(len(top.header) - 1)].count()
+    last = str(len(top.header) - 1)
+    ends = cells[last] if alike else cells[last].tail(1)
+    whole = not ends.has_nulls() or not top.cells[last].count()
     return replace(top, cells=cells) if whole else None
 
 

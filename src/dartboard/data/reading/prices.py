@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import time, timedelta
 from itertools import compress
@@ -12,6 +13,8 @@ import polars as pl
 
 from dartboard.data.reading import columns
 from dartboard.data.reading.columns import NUMBERS, OHLCV
+from dartboard.data.reading.files import existing
+from dartboard.data.reading.folders import folder_as_sheet
 from dartboard.data.reading.numbers import read_numbers
 from dartboard.data.reading.sheet import Sheet
 from dartboard.data.reading.symbols import CODE, is_korean, read_symbol_column, symbol_in, tidy_symbol
@@ -39,11 +42,26 @@ def price_reading(
     decimal: str | None = None,
 ) -> Reading:
     check_zone(timezone)
-    reading = Reading()
+    options = symbols, date_format, timezone, decimal
+    with suppress(DartboardError):  # File by file, the same error can name its line.
+        if decimal != "," and (sheet := folder_as_sheet(existing(path))):
+            return _read([sheet], path, *options)
     needs = "closing price. Add a header that calls it Close or 종가, or move the file if it holds no prices."
     sheets = (
         one for sheet in sheets_with(path, columns.PRICES, _is_priced, needs) for one in _by_ticker(sheet)
     )
+    return _read(sheets, path, *options)
+
+
+def _read(
+    sheets: Iterable[Sheet],
+    path: str | Path,
+    symbols: list[str] | None,
+    date_format: str | None,
+    timezone: str | None,
+    decimal: str | None,
+) -> Reading:
+    reading = Reading()
     parts = [_bars(sheet, reading, symbols, date_format, timezone, decimal) for sheet in sheets]
     if symbols is not None:
         _check_found(parts, symbols, path)
