@@ -68,7 +68,7 @@ def run(command):
 
 
 def run_as_far_as_possible(command, monkeypatch):
-    real_data = ROOT / REAL
+    real_data = (ROOT / REAL).resolve()
     command = os.path.expandvars(command).replace(REAL, str(real_data))
     can_read = str(real_data) not in command or real_data.is_dir()
     if variable := re.fullmatch(r'(\w+)="(.*)"', command):

@@ -43,7 +43,7 @@ def _by_ticker(node: dict[str, Any], depth: int) -> Rows | None:
     """Tables with the same columns, each under its symbol, as one."""
     if len(node) < 2 or not all(_TICKER.fullmatch(name) for name in node):
         return None
-    tables = [max(_tables(value, depth + 1), key=_size, default=[[]]) for value in node.values()]
+    tables: list[Rows] = [max(_tables(value, depth + 1), key=_size, default=[[]]) for value in node.values()]
     header = tables[0][0]
     if not candidates(header, PRICES["close"]) or any(table[0] != header for table in tables):
         return None
