@@ -4,7 +4,7 @@
 
 The loop gets each run's own torch.nn.LSTM, initial weights, batches and dropout masks. It is timed as PyTorch
 starts, and again held to one thread, which suits a network this small. Each time runs from windows to ten
-forecast paths, without the extra fit that calibrates intervals.
+forecast paths, without the extra fit that calibrates intervals, and is the best of three.
 """
 
 import argparse
@@ -58,6 +58,10 @@ def timed(cell: Evaluation, model) -> tuple[float, float]:
     return seconds, np.sqrt((errors**2).mean(axis=0)).mean()
 
 
+def best(cell: Evaluation, model) -> tuple[float, float]:
+    return min(timed(cell, model) for _ in range(3))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
@@ -82,9 +86,9 @@ def main() -> None:
         models = cell.model, {"lstm": PlainLSTM, "seq2seq": PlainSeq2Seq}[name](**cell.model.get_params())
         for model in models:  # Lazy imports and kernel set-up are nobody's training time.
             timed(cell, clone(model).set_params(epochs=1))
-        (ours, our_error), (plain, plain_error) = (timed(cell, model) for model in models)
+        (ours, our_error), (plain, plain_error) = (best(cell, model) for model in models)
         torch.set_num_threads(1)
-        single = timed(cell, models[1])[0]
+        single = best(cell, models[1])[0]
         torch.set_num_threads(threads)
         print(
             f"{name:8} {window:6} {ours:7.2f} {plain:8.2f} {plain / ours:6.2f}"

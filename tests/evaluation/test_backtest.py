@@ -21,7 +21,7 @@ FREE = {"fee": 0, "slippage": 0, "sales_tax": 0, "darts": 19}
 @pytest.fixture(autouse=True)
 def no_drawing(request, monkeypatch):
     if "plot" not in request.node.name:
-        monkeypatch.setattr("dartboard.evaluation.backtest.performance.png", lambda drawing: b"")
+        monkeypatch.setattr("dartboard.evaluation.backtest.performance._equity_plot", lambda *parts: b"")
 
 
 def said(column, *rows, horizon=1):
