@@ -7,6 +7,7 @@ simulation: {}  # for example {strength: 0}, which removes the planted effect
 downloads: {}  # for example {bitcoin: upbit KRW-BTC}
 
 # A file or a folder for each of prices, filings, fundamentals, texts, index and symbols that you have.
+# For filings with bodies, name the folder that holds the list and bodies/.
 sources:
   prices: data/simulated/prices.parquet
   filings: data/simulated/filings.parquet

@@ -62,6 +62,12 @@ def test_cells_that_differ_only_in_data_or_validation_have_their_own_names():
     assert [job.name for job in jobs] == [f"logreg_l2 wfv direction train_size={n}" for n in (250, 500)]
 
 
+def test_a_board_names_the_file_that_its_samples_came_from(tmp_path, capsys):
+    write_files(tmp_path)
+    assert main(["run", "dataset=direction", "validation=holdout", FILINGS, PRICES]) == 0
+    assert "from prices.parquet" in capsys.readouterr().out
+
+
 def test_editing_a_function_that_a_model_names_changes_the_fingerprint(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     Path("conf/model").mkdir(parents=True)

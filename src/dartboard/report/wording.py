@@ -77,7 +77,8 @@ def scope(board: Board) -> str:
     edges = board.evidence.edges
     period = f"{edges[0][:10]} to {edges[-1][:10]}" if edges else "undated"
     given = dict(text.partition("=")[::2] for text in board.shared)
-    files = [given.get(f"data.{name}", "null") for name in ("filings", "texts", "prices")]
+    read = [name for name in ("filings", "texts", "prices") if board.leader.tag(f"input_{name}")]
+    files = [given.get(f"data.{name}", "null") for name in read]
     source = next((f", from {file}" for file in files if file != "null"), "")
     return f"{counted(board.evidence.rows, 'test sample')}, {period}{source}"
 
