@@ -3,9 +3,9 @@
 import io
 import zipfile
 from datetime import datetime
-from pathlib import Path
 
 import pytest
+from saved_files import saved
 
 from dartboard.data import read_filings, read_fundamentals, read_prices, read_symbols, read_texts
 from dartboard.data.simulation import simulate
@@ -17,13 +17,6 @@ LIST = """rcept_no,rcept_dt,stock_code,corp_name,report_nm
 20240102000003,20240102,000660,SK하이닉스,분기보고서 (2023.09)
 20240102000004,20240102,000660,SK하이닉스,기타
 """
-
-
-def saved(text, name="table.csv"):
-    path = Path(name)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return path
 
 
 def zipped(members):

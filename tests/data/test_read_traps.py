@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from saved_files import saved
 
 from dartboard.data import read_filings, read_fundamentals, read_prices, read_texts
 from dartboard.data.reading.folders import folder_as_sheet
@@ -14,12 +15,6 @@ from dartboard.data.stored import write_table
 from dartboard.errors import DartboardError
 
 YEARS = "code,date,EPS\n005930,2020-12-31,100\n005930,2021-12-31,200\n"
-
-
-def saved(text, name="table.csv"):
-    Path(name).parent.mkdir(exist_ok=True)
-    Path(name).write_text(text, "utf-8")
-    return name
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def build(
         tune_threshold=True,
         bars=bars,
         market=data.market,
-        options={"bodies": 2 * events["body"].count() >= events.height}
+        options={"bodies": _mostly_with_bodies(events)}
         | ({"strategy": "avoid"} if kind == "down" and bars is not None else {}),
         outputs=Outputs(
             metrics={f"left_out_{reason}": float(count) for reason, count in left_out.items()},
@@ -105,9 +105,14 @@ def _with_prices(
     return table, pl.concat([numbers, numbers.clear(1).with_columns(symbol=pl.lit(""))])
 
 
+def _mostly_with_bodies(events: pl.DataFrame) -> bool:
+    return 2 * events["body"].count() >= events.height
+
+
 def _caveats(events: pl.DataFrame) -> dict[str, str]:
     caveats = {}
-    if 2 * (bare := events["body"].null_count()) > events.height:
+    if not _mostly_with_bodies(events):
+        bare = events["body"].null_count()
         caveats["caveat_titles"] = f"{bare:,} of the {events.height:,} filings have only a title, no body."
     if events["category"].is_null().all():
         caveats["caveat_categories"] = "The filings name no category, so all of them were used."

@@ -12,6 +12,7 @@ import polars as pl
 import yaml
 from omegaconf import OmegaConf
 
+from dartboard.data.reading.filings import bodies_beside
 from dartboard.data.simulation import simulate
 from dartboard.data.stored import write_table
 from dartboard.datasets.source import MARKET_TABLES, READING_SETTINGS, TABLES
@@ -41,9 +42,8 @@ class Params:
     @classmethod
     def read(cls) -> Params:
         try:
-            sections: Any = OmegaConf.to_container(
-                OmegaConf.load("params.yaml")
-            )  # PyYAML takes 1e-3 for text.
+            # Not PyYAML, which takes 1e-3 for text.
+            sections: Any = OmegaConf.to_container(OmegaConf.load("params.yaml"))
         except FileNotFoundError:
             raise DartboardError(
                 "There is no params.yaml here. `dartboard init DIR` makes a workspace."
@@ -95,19 +95,21 @@ def ingest(params: Params, name: str) -> None:
 
 
 def _check_bodies(source: Path, bodies: str | None) -> None:
-    for path in [Path(bodies)] if bodies else source.parent.glob("bodies*") if source.is_file() else []:
-        if (bodies or path.name in ("bodies", "bodies.zip")) and not path.absolute().is_relative_to(
-            source.absolute()
-        ):
+    for path in [Path(bodies)] if bodies else bodies_beside(source):
+        if not _within(path, source):
             raise DartboardError(
                 f"DVC would not see {path} change. Make sources.filings a folder with the list and bodies."
             )
 
 
+def _within(path: str | Path, folder: str | Path) -> bool:
+    return Path(path).absolute().is_relative_to(Path(folder).absolute())
+
+
 def check_seen(settings: dict[str, Any], folders: Sequence[str]) -> None:
     """Refuse a file outside the `folders` that a stage depends on, since its results would go stale."""
     for text in named_paths(settings):
-        if not any(Path(text).absolute().is_relative_to(Path(folder).absolute()) for folder in folders):
+        if not any(_within(text, folder) for folder in folders):
             raise DartboardError(
                 f"DVC would not see {text} change. List it under sources in params.yaml, or keep it in "
                 f"{folders[0]}/."

@@ -86,10 +86,9 @@ def _published(bars: pl.DataFrame, reports: pl.DataFrame, expiry_days: int) -> p
     growth = pl.when(unbroken).then(pl.col("close") / pl.col("close_then")).otherwise(1.0)
     names = [name for name in reports.columns if name not in _KEYS]
     columns = {name: pl.col(name) * growth ** _FOLLOW_PRICE.get(name, 0) for name in names}
+    # Figures per share go with the price as it would be without any later split.
     price = pl.col("close") / pl.coalesce("shares", pl.col("factor").first().over("symbol"))
-    columns |= {
-        f"price_for_{name}": price for name in ("eps", "bps") if name in names
-    }  # Before any later split.
+    columns |= {f"price_for_{name}": price for name in ("eps", "bps") if name in names}
     joined = prices.join_asof(
         dated, on="time", by="symbol", tolerance=f"{expiry_days - 1}d", check_sortedness=False
     )

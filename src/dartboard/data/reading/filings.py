@@ -31,6 +31,12 @@ _CATEGORY_TITLES = {
 }
 
 
+def bodies_beside(path: Path) -> list[Path]:
+    """The bodies that a list of filings, or a folder of lists, comes with. The first is read."""
+    folder = path if path.is_dir() else path.parent
+    return [source for source in (folder / "bodies", folder / "bodies.zip") if source.exists()]
+
+
 def filings_reading(
     path: str | Path, bodies: str | Path | None = None, date_format: str | None = None
 ) -> Reading:
@@ -43,9 +49,7 @@ def filings_reading(
     table = reading.collapse(table, ["filing_id"], free=["category", "company"])
 
     path = existing(path)
-    folder = path if path.is_dir() else path.parent
-    beside = [source for source in (folder / "bodies", folder / "bodies.zip") if source.exists()]
-    if sources := beside if bodies is None else [existing(bodies)]:
+    if sources := bodies_beside(path) if bodies is None else [existing(bodies)]:
         wanted = table.filter(pl.col("body").is_null() | (bodies is not None))["filing_id"]
         texts = read_bodies(sources[0], set(wanted))
         if bodies is not None and not texts:
