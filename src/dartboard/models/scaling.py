@@ -67,8 +67,11 @@ class Scaled(Wrapper):
         self.scaler_ = Scaler(self.method).fit(X)
         scaled = self.transform(X)
         self.spreads_ = {"before": _moments(_latest(X))[1], "after": _latest(scaled).std(axis=0)}
-        self.estimator_ = fit_with_times(clone(self.estimator), scaled, y, known_at, label_end)
+        self.estimator_ = fit_with_times(self._unfitted(y), scaled, y, known_at, label_end)
         return self
+
+    def _unfitted(self, y: Any) -> Any:
+        return clone(self.estimator)
 
     def transform(self, X: Any) -> np.ndarray:
         return self.scaler_.transform(X)

@@ -1,10 +1,14 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.svm import SVR
 
 from dartboard.models.sequence.paths import Calibrated, PricePaths
+from dartboard.outputs import Outputs
 
 
 def test_smoothing_starts_at_the_first_value():
@@ -42,3 +46,27 @@ def test_intervals_cover_at_every_horizon_and_volatility(coverage):
 def test_too_few_past_errors_give_no_interval():
     X, y = walks(12, 0)
     assert np.isnan(Calibrated(PricePaths(DummyRegressor()), 0.9).fit(X, y).margins(X)).all()
+
+
+class Timed(RegressorMixin, BaseEstimator):
+    def fit(self, X, y, known_at=None, label_end=None):
+        assert y.ndim == 1
+        self.outputs_ = Outputs({"lag": float((label_end - known_at).mean()), "first": float(known_at[0])})
+        return self
+
+    def predict(self, X):
+        return np.zeros(len(X))
+
+
+def test_a_single_output_regressor_keeps_its_times_and_outputs_at_every_horizon():
+    X, y = walks(50, 0)
+    X[0, 0, 0] = np.nan
+    model = Calibrated(PricePaths(Timed())).fit(X, y, np.arange(50), np.arange(50) + 3)
+    logged = model.outputs_.metrics
+    assert [logged[name] for name in ("lag", "first", "horizon_2_lag", "horizon_3_first")] == [3, 1, 3, 1]
+
+
+def test_a_single_output_regressor_forecasts_as_under_scikit_learns_wrapper():
+    X, y = walks(80, 0)
+    ours, theirs = (PricePaths(model).fit(X, y).predict(X) for model in (SVR(), MultiOutputRegressor(SVR())))
+    assert_allclose(ours, theirs)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils import get_tags
 
 from dartboard.models.protocol import input_kind
 from dartboard.models.scaling import Scaled
@@ -57,6 +58,10 @@ class PricePaths(Scaled):
         super().fit(X, scaled[:, 0] if single else scaled, known_at, label_end)
         return self
 
+    def _unfitted(self, y: np.ndarray) -> Any:
+        whole = input_kind(self.estimator) == "sequence" or get_tags(self.estimator).target_tags.multi_output
+        return clone(self.estimator) if whole or y.ndim == 1 else _PerHorizon(self.estimator)
+
     def transform(self, X: Any) -> np.ndarray:
         series = X[..., 0]
         # Before its first bar, a series is taken to have stood still.
@@ -87,6 +92,28 @@ class PricePaths(Scaled):
         """Which windows end at a level that training never saw."""
         position = (X[:, -1, 0] - self.centre_) / self.unit_
         return self.levels & (np.abs(position) > 1 + 1e-4)
+
+
+class _PerHorizon(Wrapper):
+    """A copy of a single-output regressor for each bar ahead. Later bars' outputs get a prefix."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: Any, y: Any, known_at: Any = None, label_end: Any = None) -> _PerHorizon:
+        self.estimators_ = [fit_with_times(clone(self.estimator), X, bar, known_at, label_end) for bar in y.T]
+        self.outputs_ = Outputs()
+        for bar, fitted in enumerate(self.estimators_, 1):
+            own = getattr(fitted, "outputs_", Outputs())
+            metrics, curves, files = (
+                {f"horizon_{bar}_{name}" if bar > 1 else name: value for name, value in values.items()}
+                for values in (own.metrics, own.curves, own.files)
+            )
+            self.outputs_ |= Outputs(metrics, curves, own.tags, files)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return np.column_stack([fitted.predict(X) for fitted in self.estimators_])
 
 
 class Calibrated(Wrapper):
