@@ -10,14 +10,16 @@ import polars as pl
 
 from dartboard.data.embedded import sp500
 from dartboard.data.reading.filings import filings_reading
+from dartboard.data.reading.frames import is_path
 from dartboard.data.reading.fundamentals import fundamentals_reading
 from dartboard.data.reading.prices import price_reading
 from dartboard.data.reading.symbol_lists import symbol_list
+from dartboard.data.reading.table import Reading
 from dartboard.data.reading.texts import texts_reading
 from dartboard.data.resample import resample
 from dartboard.data.simulation import simulate
 from dartboard.data.stored import read_notes
-from dartboard.errors import DartboardError
+from dartboard.errors import DartboardError, suggestion
 from dartboard.market.faults import clean_prices
 from dartboard.market.rules import Market, infer_market, market_named
 from dartboard.times import parse_time
@@ -34,19 +36,55 @@ READING_SETTINGS = (
     "time_column",
     "reporting_lag",
 )
+SETTINGS = (
+    *TABLES,
+    *READING_SETTINGS,
+    "labels",
+    "symbols",
+    "start",
+    "end",
+    "interval",
+    "market",
+    "embedded",
+    "simulation",
+)
 
 
 class Data:
-    """Reads each table on first use. `settings` are the `data.*` values; a table may stand in for a path.
+    """The tables that a dataset is built from. Each is read on first use.
 
-    Embedded data stands in only when no prices, filings or fundamentals are given, so that real and
-    simulated tables never mix. `used` names the source of each table read so far, and
-    `dropped` counts the rows of their files that were no data.
+    Embedded data stands in only when no prices, filings, fundamentals or texts are given, so that real and
+    simulated tables never mix.
+
+    Parameters
+    ----------
+    **settings
+        The `data.*` settings, with None for one that is unset. Each of `prices`, `filings`, `fundamentals`,
+        `texts` and `index` is a file, a folder, or a pandas or Polars frame, and is read as `read_prices` and
+        its relatives read it. `symbols`, `start` and `end` choose rows, `interval` makes coarser bars, and
+        `market` says whose rules apply. A setting that is not known is refused.
+
+    Attributes
+    ----------
+    used
+        The source of each table read so far: its path, or the table itself.
+    readings
+        How each of the user's tables was read: its columns, and any sign of its market.
+    dropped
+        How many rows were left out as no data, by reason.
+
+    Examples
+    --------
+    >>> frame = pl.DataFrame({"Date": ["2024-01-03", "2024-01-02"], "Code": 5930, "Close": [77000, 79600]})
+    >>> Data(prices=frame, start="2024-01-03").prices.select("symbol", "close").rows()
+    [('005930', 77000.0)]
     """
 
     def __init__(self, **settings: Any) -> None:
+        _check(settings)
         self.settings = {name: value for name, value in settings.items() if value is not None}
         self.used: dict[str, Path | pl.DataFrame] = {}
+        self.readings: dict[str, Reading] = {}
         self.dropped: dict[str, int] = {}
         self.simulated = False
 
@@ -124,16 +162,16 @@ class Data:
 
     def _table(self, name: str, read: Any, **options: Any) -> pl.DataFrame:
         source = self.settings.get(name)
+        source = str(source) if isinstance(source, int) else source  # YAML's reading of a folder called 2024
         if source is None:
             self.used[name] = table = self._embedded(name)
-        elif isinstance(source, pl.DataFrame):
-            self.used[name] = table = source
         else:
-            self.used[name] = path = Path(str(source)).expanduser()
-            reading = read(path, **options)
+            path = Path(source).expanduser() if is_path(source) else None
+            self.readings[name] = reading = read(path or source, **options)
             table = reading.table
+            self.used[name] = path or table
             self.dropped |= {f"{name} {reason}": count for reason, count in reading.dropped.items()}
-            self.simulated |= read_notes(path).get("simulated", False)
+            self.simulated |= path is not None and read_notes(path).get("simulated", False)
         selected = table.filter(True, *self._conditions(name, table.columns))
         if selected.is_empty():
             raise DartboardError(f"No row of the {name} is within data.symbols, data.start and data.end.")
@@ -173,3 +211,11 @@ class Data:
     @cached_property
     def _simulation(self) -> Any:
         return simulate(**{k: v for k, v in self.settings.get("simulation", {}).items() if v is not None})
+
+
+def _check(settings: dict[str, Any]) -> None:
+    for name, value in settings.items():
+        if name not in SETTINGS:
+            raise DartboardError(f"data.{name} is not a setting. {suggestion(name, list(SETTINGS))}")
+        if name in (*TABLES, "bodies", "labels") and isinstance(value, str) and not value.strip():
+            raise DartboardError(f"data.{name} is empty. Name a file or a folder, or set it to null.")

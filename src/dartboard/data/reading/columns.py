@@ -44,11 +44,18 @@ PRICES = _names(
         volumecurrency""",
     market_cap=_MARKET_CAP,
     adj_close="adjclose adjustedclose adjusted 수정종가 수정주가",
+    adj_open="adjopen adjustedopen 수정시가",
+    adj_high="adjhigh adjustedhigh 수정고가",
+    adj_low="adjlow adjustedlow 수정저가",
     base_price="baseprice",
 )
 
 OHLCV = ["open", "high", "low", "close", "volume"]
 NUMBERS = [*OHLCV, "value", "market_cap", "adj_close", "base_price"]
+ADJUSTED = {"adj_open": "open", "adj_high": "high", "adj_low": "low", "adj_close": "close"}
+FIGURES = ["eps", "bps", "per", "pbr", "roe", "roa", "market_cap", "dividend_yield", "dps"]
+ITEM = "itemname 아이템명 항목명 항목 계정명 item field attribute attributes variable".split()  # noqa: SIM905
+"""In a wide table, what labels the names of the figures."""
 
 FUNDAMENTALS = _names(
     symbol=_SYMBOL,

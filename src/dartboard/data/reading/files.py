@@ -23,6 +23,8 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, Run
 
 
 def existing(path: str | Path) -> Path:
+    if not str(path).strip():
+        raise DartboardError("The path is empty. Name a file or a folder.")
     path = Path(str(path)).expanduser()
     if not path.exists():
         raise DartboardError(f"{path}: no such file or folder. Relative paths start at {Path.cwd()}.")

@@ -9,6 +9,7 @@ from dartboard.data.bodies import read_bodies
 from dartboard.data.markup import MARKUP_START, markup_text
 from dartboard.data.reading import columns
 from dartboard.data.reading.files import existing
+from dartboard.data.reading.frames import Source, is_path, place_of
 from dartboard.data.reading.sheet import Sheet
 from dartboard.data.reading.symbols import read_symbol_column
 from dartboard.data.reading.table import Fields, Reading, choose, dated_rows, has, prose, sheets_with
@@ -38,18 +39,18 @@ def bodies_beside(path: Path) -> list[Path]:
 
 
 def filings_reading(
-    path: str | Path, bodies: str | Path | None = None, date_format: str | None = None
+    source: Source, bodies: str | Path | None = None, date_format: str | None = None
 ) -> Reading:
-    reading = Reading()
+    reading, path = Reading(), place_of(source)
     needs = "title of a filing. Call its column report_nm, 보고서명 or title."
-    sheets = sheets_with(path, columns.FILINGS, lambda names: has(names, columns.FILINGS, "title"), needs)
+    sheets = sheets_with(source, columns.FILINGS, lambda names: has(names, columns.FILINGS, "title"), needs)
     table = reading.join((_filings(sheet, reading, date_format) for sheet in sheets), path)
     table = table.sort("filing_id", maintain_order=True)
     # DART lists one filing under several categories, and under whatever its company is called that day.
     table = reading.collapse(table, ["filing_id"], free=["category", "company"])
 
-    path = existing(path)
-    if sources := bodies_beside(path) if bodies is None else [existing(bodies)]:
+    beside = bodies_beside(existing(source)) if is_path(source) else []
+    if sources := beside if bodies is None else [existing(bodies)]:
         wanted = table.filter(pl.col("body").is_null() | (bodies is not None))["filing_id"]
         texts = read_bodies(sources[0], set(wanted))
         if bodies is not None and not texts:

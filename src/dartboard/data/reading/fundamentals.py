@@ -8,6 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from dartboard.data.reading import columns
+from dartboard.data.reading.columns import FIGURES
+from dartboard.data.reading.frames import FRAME, Source, place_of
 from dartboard.data.reading.numbers import read_numbers
 from dartboard.data.reading.sheet import Sheet
 from dartboard.data.reading.symbols import read_symbol_column, symbol_in, tidy_symbol
@@ -26,7 +28,6 @@ from dartboard.data.reading.times import SEOUL, TIME, on_clock, period_ends, rea
 from dartboard.data.stored import read_notes
 from dartboard.errors import DartboardError
 
-FIGURES = ["eps", "bps", "per", "pbr", "roe", "roa", "market_cap", "dividend_yield", "dps"]
 REPORTING_LAG = 90
 """The days that a listed company has to file its annual report."""
 _REPORT_QUARTERS = {"11013": "1", "11012": "2", "11014": "3", "11011": "4"}  # DART's reprt_code
@@ -35,7 +36,7 @@ _ZERO_MEANS_NONE = ["eps", "bps", "per", "pbr", "market_cap"]
 
 
 def fundamentals_reading(
-    path: str | Path,
+    source: Source,
     date_format: str | None = None,
     reporting_lag: int = REPORTING_LAG,
     decimal: str | None = None,
@@ -49,16 +50,13 @@ def fundamentals_reading(
     reading = Reading()
     needs = "company figure. Call its columns EPS, BPS, PER, PBR, ROE and so on."
     sheets = sheets_with(
-        path, columns.FUNDAMENTALS, lambda names: has(names, columns.FUNDAMENTALS, *FIGURES), needs
+        source, columns.FUNDAMENTALS, lambda names: has(names, columns.FUNDAMENTALS, *FIGURES), needs
     )
-    table = reading.join((_figures(sheet, reading, date_format, decimal) for sheet in sheets), path)
+    table = reading.join(
+        (_figures(sheet, reading, date_format, decimal) for sheet in sheets), place_of(source)
+    )
 
-    # Dates that mostly end a quarter, or all end a month, are fiscal periods, whatever they are called.
-    unsure = table.filter("unsure")["time"]
-    month_ends = unsure.dt.month_end() == unsure
-    if len(unsure) and (
-        month_ends.all() or 2 * (month_ends & (unsure.dt.month() % 3 == 0)).sum() > len(unsure)
-    ):
+    if _are_periods(table.filter("unsure")["time"]):
         table = table.with_columns(
             period=pl.when("unsure").then("time").otherwise("period"),
             time=pl.when(~pl.col("unsure")).then("time"),
@@ -75,9 +73,17 @@ def fundamentals_reading(
         pl.when(f"has_{name}").then(name).otherwise(math.nan) for name in FIGURES if name in table.columns
     ]
     dated_ratios = table["period"].count() and not set(_WITH_A_PRICE).isdisjoint(table.columns)
-    period = {"period_end": "period"} if dated_ratios else {}
+    # Beside a period, dates are never taken for periods, so the table can be read again with no second lag.
+    period = {"period_end": "period"} if dated_ratios or _are_periods(table["time"]) else {}
     reading.table = table.select("symbol", "time", *figures, **period)
     return reading
+
+
+def _are_periods(dates: pl.Series) -> bool:
+    """Dates that mostly end a quarter, or all end a month, are fiscal periods, whatever they are called."""
+    month_ends = dates.dt.month_end() == dates
+    quarter_ends = month_ends & (dates.dt.month() % 3 == 0)
+    return len(dates) > 0 and (month_ends.all() or 2 * quarter_ends.sum() > len(dates))
 
 
 def _figures(sheet: Sheet, reading: Reading, date_format: str | None, decimal: str | None) -> pl.DataFrame:
@@ -85,13 +91,15 @@ def _figures(sheet: Sheet, reading: Reading, date_format: str | None, decimal: s
     priced = fields.pop("close", None) is not None
     # A date beside a fiscal period, or in the name of a day's prices, is when the figures were known.
     stored = bool(read_notes(Path(sheet.place)))
+    standard = sheet.header[:2] == ["symbol", "time"] and {*sheet.header[2:]} <= {*FIGURES, "period_end"}
     snapshot = priced and "time" not in with_index(sheet, fields)
     unsure = not (snapshot or {"published", "period"} & fields.keys() or stored)
     if "published" in fields:
         fields["time"] = fields.pop("published")
-    elif "time" in fields and "period" in fields:
+    elif "time" in fields and "period" in fields and not stored:
         sheet_times = read_times(sheet.column(fields["time"]), date_format)["time"]
-        unsure = bool((sheet_times <= period_ends(sheet.column(fields["period"]), date_format)).any())
+        early = sheet_times <= period_ends(sheet.column(fields["period"]), date_format)
+        unsure = bool(early.any()) and not standard
     if "period" in fields:
         sheet, time, period = _periods(sheet, fields, reading, date_format)
     else:
@@ -104,7 +112,7 @@ def _figures(sheet: Sheet, reading: Reading, date_format: str | None, decimal: s
         sheet.column(fields["symbol"]).refuse(symbols.is_null(), "should name the stock. Fill it in.")
     else:
         reading.note("symbol", "the file's name")
-        symbol = tidy_symbol(sheet.tickers[-1]) if sheet.tickers else symbol_in(sheet.names)
+        symbol = tidy_symbol(max(sheet.tickers, default="")) or symbol_in(sheet.names)
         symbols = pl.repeat(symbol, sheet.cells.height, dtype=pl.String, eager=True)
     written = {name: sheet.column(fields[name]) for name in FIGURES if name in fields}
     for column in written.values():
@@ -115,8 +123,11 @@ def _figures(sheet: Sheet, reading: Reading, date_format: str | None, decimal: s
         numbers[name] = values.set(unknown.fill_null(False), None)
     part = reading.part(sheet, fields, {"symbol": symbols, "time": time, "period": period, **numbers})
     # Only in a table of our own does NaN mean that the figure's file lacked it.
+    own = stored or (standard and sheet.place == FRAME)
     given = {
-        f"has_{name}": pl.when(column.values.is_not_nan().fill_null(True) if stored else True).then(True)
+        f"has_{name}": pl.when(
+            column.values.is_not_nan().fill_null(True) if own and column.values.dtype.is_float() else True
+        ).then(True)
         for name, column in written.items()
     }
     return part.with_columns(unsure=pl.col("time").is_not_null() & unsure, **given)

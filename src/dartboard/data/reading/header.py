@@ -33,6 +33,8 @@ def find_header(rows: Rows, known: frozenset[str]) -> Header:
     rows = [[cell.strip() for cell in row] for row in rows[:HEAD_ROWS]]
     if not any(map(any, rows)):
         return Header([], len(rows))
+    if wide := _by_stock(rows, known):
+        return wide
     scores = [_score(row, known) for row in rows]
     at = scores.index(max(scores))
     if scores[at] < 2 and (guess := _headerless(rows)):
@@ -54,6 +56,20 @@ def find_header(rows: Rows, known: frozenset[str]) -> Header:
             if unnamed and columns.key(cell) in columns.PRICES["time"]:
                 names[i] = cell
     return Header(names, start, scores[at], tickers or _titled(rows[:at], len(names)))
+
+
+def _by_stock(rows: Rows, known: frozenset[str]) -> Header | None:
+    """A header that is labelled down its side, as DataGuide's is: a row of symbols, and one of items."""
+    start = next((i for i, row in enumerate(rows) if len(row) > 1 and looks_like_time(row[0])), 0)
+    labelled = {columns.key(row[0]): row[1:] for row in rows[:start] if row}
+    tickers = next((labelled[label] for label in columns.SYMBOLS["symbol"] if label in labelled), [])
+    items = next((labelled[label] for label in columns.ITEM if label in labelled), [])
+    if not any(tickers) or 2 * _score(tickers, known) > len(tickers):
+        return None
+    if any(items):
+        return Header(["date", *items], start, 3, ["", *accumulate(tickers, _filled)])
+    only_stocks = len(tickers) > 1 and not any(_score(row, known) for row in labelled.values())
+    return Header(["date", *tickers], start, 3) if only_stocks else None
 
 
 def _score(row: list[str], known: frozenset[str]) -> int:

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from dartboard.data.reading import columns
+from dartboard.data.reading.columns import FIGURES
 from dartboard.data.reading.files import existing
 from dartboard.data.reading.formats import file_sheets, table_files
-from dartboard.data.reading.fundamentals import FIGURES
 from dartboard.data.reading.table import has
 
 KINDS = ("prices", "filings", "fundamentals", "texts", "symbols", "body")

@@ -2,12 +2,11 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import time, timedelta
 from itertools import compress
-from pathlib import Path
 
 import polars as pl
 
@@ -15,6 +14,7 @@ from dartboard.data.reading import columns
 from dartboard.data.reading.columns import NUMBERS, OHLCV
 from dartboard.data.reading.files import existing
 from dartboard.data.reading.folders import folder_as_sheet
+from dartboard.data.reading.frames import Source, is_path, place_of
 from dartboard.data.reading.numbers import read_numbers
 from dartboard.data.reading.sheet import Sheet
 from dartboard.data.reading.symbols import CODE, is_korean, read_symbol_column, symbol_in, tidy_symbol
@@ -35,7 +35,7 @@ DAY = 86_400_000_000
 
 
 def price_reading(
-    path: str | Path,
+    source: Source,
     symbols: list[str] | None = None,
     date_format: str | None = None,
     timezone: str | None = None,
@@ -44,18 +44,15 @@ def price_reading(
     check_zone(timezone)
     options = symbols, date_format, timezone, decimal
     with suppress(DartboardError):  # File by file, the same error can name its line.
-        if decimal != "," and (sheet := folder_as_sheet(existing(path))):
-            return _read([sheet], path, *options)
+        if is_path(source) and decimal != "," and (sheet := folder_as_sheet(existing(source))):
+            return _read([sheet], place_of(source), *options)
     needs = "closing price. Add a header that calls it Close or 종가, or move the file if it holds no prices."
-    sheets = (
-        one for sheet in sheets_with(path, columns.PRICES, _is_priced, needs) for one in _by_ticker(sheet)
-    )
-    return _read(sheets, path, *options)
+    return _read(sheets_with(source, columns.PRICES, _is_priced, needs, "close"), place_of(source), *options)
 
 
 def _read(
     sheets: Iterable[Sheet],
-    path: str | Path,
+    path: str,
     symbols: list[str] | None,
     date_format: str | None,
     timezone: str | None,
@@ -76,7 +73,7 @@ def _read(
     return reading
 
 
-def _check_found(parts: list[pl.DataFrame], symbols: list[str], path: str | Path) -> None:
+def _check_found(parts: list[pl.DataFrame], symbols: list[str], path: str) -> None:
     found = {symbol for part in parts for symbol in part["symbol"].unique()}
     if missing := [symbol for symbol in symbols if symbol not in found]:
         message = f"{path}: has no prices for {len(missing)} of data.symbols: {', '.join(missing[:8])}."
@@ -98,28 +95,20 @@ def _check_one_length(parts: list[pl.DataFrame], reading: Reading) -> None:
 
 def _is_priced(header: list[str]) -> bool:
     """An adjusted close can stand in for the close, but not beside an open on another scale."""
-    adjusted_only = has(header, columns.PRICES, "adj_close") and not has(
-        header, columns.PRICES, "open", "high"
+    mixed = has(header, columns.PRICES, "open", "high") and not has(
+        header, columns.PRICES, "adj_open", "adj_high"
     )
+    adjusted_only = has(header, columns.PRICES, "adj_close") and not mixed
     return adjusted_only or has(header, columns.PRICES, "close")
-
-
-def _by_ticker(sheet: Sheet) -> Iterator[Sheet]:
-    """A sheet with several tickers side by side, as one sheet for each."""
-    tickers = [*sheet.tickers, *[""] * len(sheet.header)][: len(sheet.header)]
-    for ticker in dict.fromkeys(filter(None, tickers)) or [""]:
-        kept = [i for i, owner in enumerate(tickers) if owner in ("", ticker)]
-        cells = sheet.cells[["line", *map(str, kept)]]
-        cells.columns = ["line", *map(str, range(len(kept)))]
-        yield replace(sheet, header=[sheet.header[i] for i in kept], cells=cells, tickers=[ticker])
 
 
 def _fields(sheet: Sheet) -> Fields:
     fields = choose(sheet, columns.PRICES)
+    adjusted = {plain: fields.pop(name) for name, plain in columns.ADJUSTED.items() if name in fields}
     if "close" not in fields:
-        if "adj_close" not in fields:
-            raise DartboardError(f"{sheet.place}: {sheet.tickers[0]} has no close column. Add it.")
-        fields["close"] = fields.pop("adj_close")
+        fields = {name: at for name, at in fields.items() if name not in ("open", "high", "low")} | adjusted
+    elif "close" in adjusted:
+        fields["adj_close"] = adjusted["close"]
     for position, name in enumerate(sheet.header):  # Volume BTC, beside Volume USDT
         if re.fullmatch(r"(?i)volume[ _][a-z0-9]{2,5}", name) and position not in fields.values():
             fields.setdefault("volume", position)
@@ -189,8 +178,9 @@ def _symbols(sheet: Sheet, fields: Fields, reading: Reading) -> pl.Series:
             fields["symbol"] = position
     if "symbol" in fields:
         return read_symbol_column(sheet.column(fields["symbol"]))
-    reading.note("symbol", "the header" if sheet.tickers[0] else "the file's name")
-    symbol = tidy_symbol(sheet.tickers[0]) or symbol_in(sheet.names)
+    ticker = max(sheet.tickers, default="")
+    reading.note("symbol", "the header" if ticker else "the file's name")
+    symbol = tidy_symbol(ticker) or symbol_in(sheet.names)
     return pl.repeat(symbol, sheet.cells.height, dtype=pl.String, eager=True)
 
 

@@ -22,6 +22,8 @@ class Sheet:
     """The symbol that the header gives each column, if it does."""
     unit: str = "line"
     separator: str = ""
+    was_wide: bool = False
+    """If so, its columns are now the date, the symbol and then the items."""
 
     def column(self, position: int) -> "Column":
         return Column(self, self.header[position] or f"#{position + 1}", self.cells[str(position)])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from numbers import Integral
 from pathlib import Path
 
 from dartboard.data.reading import columns, files
@@ -29,7 +30,7 @@ def _is_path(text: str) -> bool:
 
 
 def _typed(symbol: object) -> str:
-    if not isinstance(symbol, str) and not (isinstance(symbol, int) and symbol >= 100_000):
+    if not isinstance(symbol, str) and not (isinstance(symbol, Integral) and int(symbol) >= 100_000):
         raise DartboardError(
             f"data.symbols: {symbol!r} is not a code, or not the one typed: YAML reads 000660 as the "
             "number 432. Put each code in quotes."

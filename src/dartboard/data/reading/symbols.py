@@ -39,6 +39,16 @@ def tidy_symbol(symbol: str) -> str:
     return code[1] or code[2] if code else symbol
 
 
+def looks_like_symbol(word: str) -> bool:
+    """Whether a word is spelled as codes, tickers and pairs are."""
+    ticker = r"\^?[A-Z]{1,5}\d{0,3}([.=/_-][A-Z]{1,5})?|\d{4}\.[A-Z]{1,2}"
+    return bool(
+        re.fullmatch("|".join([CODE, ticker, *_PAIRS]), tidy_symbol(word) if word[:1].isdigit() else word)
+        or _DRESSED_CODE.fullmatch(word)
+        or _KOREAN.fullmatch(word)
+    )
+
+
 def read_symbol_column(column: Column) -> pl.Series:
     values = column.values if column.values.dtype == pl.String else column.text()
     spellings = values.rle().struct.field("value").unique().drop_nulls().to_list()

@@ -4,16 +4,17 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import polars as pl
 
 from dartboard.data.reading import columns
 from dartboard.data.reading.files import existing
 from dartboard.data.reading.formats import file_sheets, table_files
+from dartboard.data.reading.frames import FRAME, Source, frame_sheet, is_path
 from dartboard.data.reading.sheet import Column, Sheet
 from dartboard.data.reading.symbols import date_in
 from dartboard.data.reading.times import TIME, looks_like_time, read_times
+from dartboard.data.reading.wide import lengthened, side_by_side
 from dartboard.errors import DartboardError
 
 Fields = dict[str, int]
@@ -35,6 +36,8 @@ class Reading:
     ignored: dict[str, None] = field(default_factory=dict)
     dropped: Counter[str] = field(default_factory=Counter)
     """Rows left out, by reason."""
+    korean: str | None = None
+    """What shows that the file is of the Korean market, such as "Korean headers", if anything does."""
     _units: list[str] = field(default_factory=list)
 
     def note(self, name: str, source: str) -> None:
@@ -53,16 +56,17 @@ class Reading:
         self.ignored |= {
             name: None for i, name in enumerate(sheet.header) if name and i not in fields.values()
         }
+        self.korean = self.korean or _korean(sheet, fields)
         self.places.append(sheet.place)
         self._units.append(sheet.unit)
         table = pl.DataFrame({**values, "line": sheet.cells["line"]})
         return table.with_columns(sheet=pl.lit(len(self.places) - 1, pl.UInt32))
 
-    def join(self, parts: Iterable[pl.DataFrame], path: str | Path) -> pl.DataFrame:
+    def join(self, parts: Iterable[pl.DataFrame], place: str) -> pl.DataFrame:
         table = pl.concat(parts, how="diagonal")
         if table.is_empty():
             reasons = "".join(f" Left out: {count} {reason}." for reason, count in self.dropped.items())
-            raise DartboardError(f"{path}: has no rows of data.{reasons}")
+            raise DartboardError(f"{place}: has no rows of data.{reasons}")
         return table
 
     def collapse(self, table: pl.DataFrame, keys: Sequence[str], free: Sequence[str] = ()) -> pl.DataFrame:
@@ -95,6 +99,22 @@ class Reading:
         return f"{self.places[row['sheet']]}, {self._units[row['sheet']]} {row['line']}"
 
 
+def _korean(sheet: Sheet, fields: Fields) -> str | None:
+    """Korean sites list foreign stocks and coins too, so this is evidence and no proof."""
+    closes = sheet.cells[str(fields.get("close", 0))].head(100)
+    if closes.dtype == pl.String and closes.str.contains(r"[₩￦]|\d ?(원|KRW)$").any():
+        return "a won sign"
+    names = [sheet.header[position] for position in fields.values()]
+    if any(re.search(r"[(\[](원|₩|KRW)[)\]]", name) for name in names):
+        return "prices in won"
+    if any(re.search("[가-힣]", name) for name in names):
+        return "Korean headers"
+    services = r"(tdd|stck|bstp|acc?ml?trd)(?!ay)|clpr|clsprc|curprc|trdeqty|chagesratio|marcap"
+    return (
+        "a Korean service's headers" if any(re.match(services, columns.key(name)) for name in names) else None
+    )
+
+
 def choose(sheet: Sheet, names: columns.Names) -> Fields:
     """The best column for each field. A column serves one field, and the earlier field takes it."""
     fields: Fields = {}
@@ -113,23 +133,50 @@ def choose(sheet: Sheet, names: columns.Names) -> Fields:
 
 
 def sheets_with(
-    path: str | Path, names: columns.Names, usable: Callable[[list[str]], bool], needs: str
+    source: Source,
+    names: columns.Names,
+    usable: Callable[[list[str]], bool],
+    needs: str,
+    assumed: str | None = None,
 ) -> Iterator[Sheet]:
-    """The sheets whose header is `usable`. A workbook may hold notes too, but each file must hold data."""
+    """The sheets whose header is `usable`, in long form. A wide table may be `assumed` to hold an item."""
     known = columns.KNOWN | columns.vocabulary(names)
-    for file in table_files(existing(path)):
-        sheets = file_sheets(file, known)
-        headers: dict[str, list[list[str]]] = defaultdict(list)  # By file, as an archive holds several.
-        for sheet in sheets:
-            headers[sheet.place.partition(", sheet ")[0]].append(sheet.header)
-        for place, own in (headers or {str(file): [[]]}).items():
-            if not any(map(usable, own)):
-                seen = ", ".join(repr(name[:30]) for name in max(own, key=len)[:20]) or "no table"
-                raise DartboardError(f"{place}: found {seen}, but no {needs}")
-        found = [sheet for sheet in sheets if usable(sheet.header)]
-        if len(found) == 1:  # The name of a workbook's only table says less than the file's.
-            found = [replace(found[0], names=found[0].names[-2:]) if _is_labelled(found[0]) else found[0]]
-        yield from found
+    if is_path(source):
+        files = ((str(file), file_sheets(file, known)) for file in table_files(existing(source)))
+    else:
+        files = ((FRAME, [frame_sheet(frame, known)]) for frame in [source])
+    sheets = (
+        sheet
+        for place, own in files
+        for sheet in _with_data(place, [lengthened(sheet, assumed) for sheet in own], usable, needs)
+    )
+    for sheet in side_by_side(sheets):
+        if not usable(sheet.header):
+            raise _lacking(sheet.place, sheet.header, needs)
+        yield sheet
+
+
+def _with_data(
+    file: str, sheets: list[Sheet], usable: Callable[[list[str]], bool], needs: str
+) -> list[Sheet]:
+    """A workbook may hold notes too, but each file must hold data. A wide sheet may hold a part of it."""
+    by_file: dict[str, list[Sheet]] = defaultdict(list)  # An archive holds several.
+    for sheet in sheets:
+        by_file[sheet.place.partition(", sheet ")[0]].append(sheet)
+    for place, own in (by_file or {file: []}).items():
+        if not any(sheet.was_wide or usable(sheet.header) for sheet in own):
+            raise _lacking(place, max((sheet.header for sheet in own), key=len, default=[]), needs)
+    found = [sheet for sheet in sheets if sheet.was_wide or usable(sheet.header)]
+    if len(found) == 1 and _is_labelled(
+        found[0]
+    ):  # The name of a workbook's only table says less than the file's.
+        return [replace(found[0], names=found[0].names[-2:])]
+    return found
+
+
+def _lacking(place: str, header: list[str], needs: str) -> DartboardError:
+    seen = ", ".join(repr(name[:30]) for name in header[:20]) or "no table"
+    return DartboardError(f"{place}: found {seen}, but no {needs}")
 
 
 def _is_labelled(sheet: Sheet) -> bool:
@@ -144,6 +191,7 @@ def with_index(sheet: Sheet, fields: Fields) -> Fields:
     """Take a nameless or oddly named column of dates, such as pandas' index, as the time."""
     for position, name in enumerate(sheet.header):
         is_index = position == 0 or not name or name.startswith("Unnamed")
+        is_index |= sheet.cells[str(position)].dtype in (pl.Date, pl.Datetime) and position < 2
         if "time" not in fields and is_index and position not in fields.values():
             values = (
                 sheet.cells[str(position)].drop_nulls().head(3).cast(pl.String, strict=False).drop_nulls()

@@ -1,11 +1,11 @@
 """Texts, with or without labels and times."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import polars as pl
 
 from dartboard.data.reading import columns
+from dartboard.data.reading.frames import Source, place_of
 from dartboard.data.reading.sheet import Sheet
 from dartboard.data.reading.table import Reading, choose, data_rows, dated_rows, has, prose, sheets_with
 from dartboard.data.reading.times import SEOUL, on_clock
@@ -13,7 +13,7 @@ from dartboard.errors import DartboardError
 
 
 def texts_reading(
-    path: str | Path,
+    source: Source,
     text_column: str | None = None,
     label_column: str | None = None,
     time_column: str | None = None,
@@ -23,9 +23,9 @@ def texts_reading(
     named = {field: str(name) for field, name in given.items() if name is not None}
     names = {field: [columns.key(name)] for field, name in named.items()}
     names |= {field: usual for field, usual in columns.TEXTS.items() if field not in named}
-    reading = Reading()
+    reading, path = Reading(), place_of(source)
     needs = f"column {repr(text_column) if text_column else 'of text'}. Set data.text_column to one of them."
-    sheets = sheets_with(path, names, lambda header: has(header, names, "text"), needs)
+    sheets = sheets_with(source, names, lambda header: has(header, names, "text"), needs)
     table = reading.join((_texts(sheet, names, named, reading, date_format) for sheet in sheets), path)
     if "time" in table.columns and table["time"].has_nulls():
         undated = reading.places[table.filter(pl.col("time").is_null())["sheet"][0]]
