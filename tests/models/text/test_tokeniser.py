@@ -1,7 +1,5 @@
 import pickle
-from pathlib import Path
 
-import huggingface_hub
 import pytest
 import sentencepiece
 import tiny_checkpoints as tiny
@@ -40,15 +38,31 @@ def test_kobert_takes_ids_from_vocab_txt(tmp_path):
     assert tokeniser.special["pad"] == 1
 
 
-def test_real_kobert_ids():
-    try:
-        files = [
-            huggingface_hub.hf_hub_download("monologg/distilkobert", n) for n in (KOBERT_PIECES, "vocab.txt")
-        ]
-    except OSError:
-        pytest.skip("the hub does not serve monologg/distilkobert here")
-    ids = Tokeniser.from_folder(Path(files[0]).parent).encode(["한국어 모델을 공유합니다."], 512, "head_tail")
+@pytest.fixture(scope="module")
+def real_kobert(real_data):
+    return Tokeniser.from_folder(real_data / "recorded" / "kobert")
+
+
+def test_real_kobert_ids(real_kobert):
+    ids = real_kobert.encode(["한국어 모델을 공유합니다."], 512, "head_tail")
     assert ids[0].tolist() == [2, 4958, 6855, 2046, 7088, 1050, 7843, 54, 3]
+    assert len(real_kobert) == 8002
+    assert real_kobert.special == {"unk": 0, "pad": 1, "cls": 2, "sep": 3, "mask": 4}
+
+
+def test_real_kobert_reads_accents_and_quotes_as_its_authors_do(real_kobert):
+    found = tokens(real_kobert, "Nestlé,  Wärtsilä ``매출''\u00a0증가")
+    assert found == tokens(real_kobert, 'Nestle, Wartsila "매출" 증가')
+    assert "[UNK]" not in found and "▁증가" in found
+
+
+def test_kobert_strips_accents_unless_its_model_was_trained_without_that(tmp_path):
+    tokeniser = Tokeniser.from_folder(tiny.kobert(tmp_path))
+    plain, accented = "이사회 KB 결정", "이사회 \u1e30B 결정"
+    assert tokens(tokeniser, accented) == tokens(tokeniser, plain)
+    del tokeniser.splitter.prepares  # As 0.1 pickled it.
+    old = pickle.loads(pickle.dumps(tokeniser))
+    assert "[UNK]" in tokens(old, accented) and not old.prepares
 
 
 @pytest.mark.parametrize("layout", tiny.LAYOUTS)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -71,6 +72,11 @@ class Tokeniser:
     def __len__(self) -> int:
         return max(self.splitter.get_vocab().values()) + 1
 
+    @property
+    def prepares(self) -> bool:
+        """Whether a text is altered before it is split, which the checkpoint's files do not tell."""
+        return isinstance(self.splitter, KoBertPieces) and self.splitter.prepares
+
     def split(self, texts: Sequence[str]) -> list[np.ndarray]:
         """Whole texts as ids, with no special tokens. A `[SEP]` within a text is only text."""
         if isinstance(self.splitter, KoBertPieces):
@@ -126,22 +132,33 @@ class Tokeniser:
 class KoBertPieces:
     """KoBERT takes its pieces from SentencePiece but its ids from `vocab.txt`, in which they differ."""
 
+    prepares = False
+    """A pickle that lacks this setting belongs to a model that was trained on unprepared text."""
+
     def __init__(self, model: bytes, vocabulary: dict[str, int]) -> None:
         self.pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
         self.vocabulary = vocabulary
+        self.prepares = True
 
     def get_vocab(self) -> dict[str, int]:
         return self.vocabulary
 
     def ids(self, text: str) -> list[int]:
         unknown = self.vocabulary["[UNK]"]
-        return [self.vocabulary.get(piece, unknown) for piece in self.pieces.encode(text, out_type=str)]
+        pieces = self.pieces.encode(_prepared(text) if self.prepares else text, out_type=str)
+        return [self.vocabulary.get(piece, unknown) for piece in pieces]
 
     def save(self, folder: Path) -> None:
         (folder / KOBERT_PIECES).write_bytes(self.pieces.serialized_model_proto())
         (folder / "vocab.txt").write_text(
             "".join(f"{token}\n" for token in self.vocabulary), encoding="utf-8"
         )
+
+
+def _prepared(text: str) -> str:
+    """KoBERT's own form: single spaces, plain quotes, no accents. SentencePiece rejoins Hangul."""
+    text = " ".join(text.split()).replace("``", '"').replace("''", '"')
+    return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
 
 
 def _character_splitter(vocabulary: dict[str, int]) -> tokenizers.Tokenizer:
