@@ -123,7 +123,7 @@ class Krx(StandIn):
 
 
 class Naver(StandIn):
-    """Setting `split` restates all history, as Naver does. Today's bar is still forming."""
+    """Setting `split` restates all prices and no volume, as Naver does. Today's bar is still forming."""
 
     def __init__(self, clock):
         super().__init__(clock)
@@ -145,8 +145,9 @@ class Naver(StandIn):
         for day in trading_days(self.listed[symbol], today)[-min(int(request.query["count"]), 3000) :]:
             close = 1 if day == today else self.close(symbol, day)
             prices = f"{close}|{close + 100 // self.split}|{close - 100 // self.split}|{close}"
-            items.append(f'<item data="{day:%Y%m%d}|{prices}|{1000 * self.split}" />')
-        chart = f'<chartdata symbol="{symbol}" name="가상S&T">{chr(10).join(items)}</chartdata>'
+            items.append(f'<item data="{day:%Y%m%d}|{prices}|1000" />')
+        about = f'symbol="{symbol}" name="가상S&T" origintime="{self.listed[symbol]:%Y%m%d}"'
+        chart = f"<chartdata {about}>{chr(10).join(items)}</chartdata>"
         return Answer(
             f'<?xml version="1.0" encoding="EUC-KR" ?>\n<protocol>{chart}</protocol>\n'.encode("cp949")
         )

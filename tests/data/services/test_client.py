@@ -161,3 +161,21 @@ def test_any_reply_gives_a_clear_error(service, request, fetch, body):
     request.getfixturevalue(service).intercept = lambda _: Answer(body)
     with pytest.raises(DartboardError):
         fetch(COMMANDS[service].replace(" 005930", ""))
+
+
+@pytest.mark.parametrize("service", COMMANDS)
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Answer({"error": {"name": "invalid_query", "message": "잘못된 요청"}}, 400),
+        Answer({"respCode": "403", "respMsg": "잘못된 요청"}, 403),
+        Answer("<p>잘못된\n<b>요청</b>".encode("cp949"), 404, {"Content-Type": "text/html; charset=euc-kr"}),
+        Answer("잘못된 요청".encode() + b"\x1b[2J" * 9999, 418),
+        Answer("잘못된 요청".encode(), 503),
+    ],
+)
+def test_a_refusal_shows_the_services_own_reason(service, refusal, request, fetch):
+    request.getfixturevalue(service).intercept = lambda _: refusal
+    with pytest.raises(DartboardError, match=f"HTTP {refusal.status}: .*잘못된 요청") as raised:
+        fetch(COMMANDS[service])
+    assert str(raised.value).isprintable() and len(str(raised.value)) < 800

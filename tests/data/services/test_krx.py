@@ -130,3 +130,13 @@ def test_samsungs_real_split_is_found_from_its_base_prices(real_data, krx, fetch
     found = factors(SAMSUNG)
     assert len(found) > 70
     assert found == pytest.approx({day: 50 if day >= datetime(2018, 5, 4) else 1 for day in found})
+
+
+def test_no_day_before_the_history_begins_is_asked_for(krx, fetch, capsys):
+    with pytest.raises(DartboardError, match="begins on 2010-01-04"):
+        fetch("krx --start 2005-01-01 --end 2009-12-31")
+    fetch("krx --start 2005-01-01 --end 2010-01-05")
+    assert [query["basDd"] for query in krx.asked("stk_bydd_trd")] == ["20100104", "20100105"]
+    assert "begins on 2010-01-04" in capsys.readouterr().out
+    fetch("krx --end 2010-01-05 --out default.parquet")
+    assert len(krx.requests) == 8

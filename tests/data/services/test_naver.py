@@ -17,7 +17,7 @@ def assert_on_todays_scale(naver, path):
     assert rows["close"].to_list() == pytest.approx(
         [naver.close(*row) for row in rows["symbol", "time"].rows()]
     )
-    assert rows["volume"].unique().to_list() == [1000 * naver.split]
+    assert rows["volume"].unique().to_list() == [1000]
 
 
 def test_without_a_key_prices_come_from_naver_less_todays_bar(naver, fetch, capsys):

@@ -1,8 +1,10 @@
 """HTTP for every service: paced, retried within bounds, capped in size, and silent about keys."""
 
+import json
 import logging
 import os
 import re
+import ssl
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -56,6 +58,8 @@ class Service:
     requests_per_second: float
     key_parameter: str | None = None
     key_header: str | None = None
+    more_ciphers: str | None = None
+    """OpenSSL's name for ciphers that the service needs and Python may not offer."""
 
     @property
     def key_variable(self) -> str:
@@ -81,6 +85,14 @@ class Service:
             )
         return key
 
+    def tls(self) -> ssl.SSLContext:
+        """httpx's own settings, which verify certificates, with `more_ciphers` as the last resort."""
+        context = httpx.create_ssl_context()
+        if self.more_ciphers:
+            usual = [cipher["name"] for cipher in context.get_ciphers()]
+            context.set_ciphers(":".join([*usual, self.more_ciphers]))
+        return context
+
     def address(self) -> httpx.URL:
         variable = f"DARTBOARD_{self.name.upper()}_URL"
         with suppress(httpx.InvalidURL):
@@ -95,6 +107,16 @@ class Reply:
     status: int
     headers: httpx.Headers
     body: bytes
+    encoding: str
+
+    @property
+    def outcome(self) -> str:
+        """The status, and the service's own words on it. Put it last: a long message is cut short."""
+        text = self.body.decode(self.encoding, errors="replace")
+        with suppress(*MALFORMED):  # JSON may spell Hangul in escapes.
+            text = json.dumps(json.loads(text), ensure_ascii=False)
+        words = " ".join(re.sub(r"<[^<>]*>", " ", text).split())
+        return f"HTTP {self.status}: {words}" if words else f"HTTP {self.status}"
 
 
 class Client:
@@ -108,6 +130,7 @@ class Client:
             base_url=service.address(),
             headers={"Accept-Encoding": "gzip", "User-Agent": "dartboard"},
             timeout=30,
+            verify=service.tls(),
             follow_redirects=False,
         )
 
@@ -155,11 +178,16 @@ class Client:
         try:
             reply = self._send(path, parameters)
         except httpx.HTTPError as fault:
+            if "CERTIFICATE_VERIFY_FAILED" in str(fault):
+                raise DartboardError(
+                    f"the certificate of {self._http.base_url.host} is not trusted. Check this machine's "
+                    f"clock, or set SSL_CERT_FILE to your proxy's certificates. ({fault})"
+                ) from None
             raise Transient(f"no answer from {self._http.base_url.host} ({fault!r})") from None
         if reply.status in (408, 429) or reply.status >= 500:
             if (wait := reply.headers.get("Retry-After", "")).isdecimal():
                 self.pause(min(float(wait), MAX_WAIT_SECONDS))
-            raise Transient(f"HTTP {reply.status}")
+            raise Transient(reply.outcome)
         if 300 <= reply.status < 400:
             raise DartboardError(
                 f"{path} redirects elsewhere, and redirects are never followed. Check whether the service "
@@ -191,7 +219,7 @@ class Client:
                 if monotonic() > deadline:
                     raise Transient(f"a reply that took over {MAX_REPLY_SECONDS} s")
                 body += chunk
-        return Reply(response.status_code, response.headers, bytes(body))
+        return Reply(response.status_code, response.headers, bytes(body), response.encoding or "utf-8")
 
     def _tell_of_retry(self, state: tenacity.RetryCallState) -> None:
         fault = self._shown(state.outcome and state.outcome.exception(), 200)
@@ -212,6 +240,6 @@ class Client:
 def require_success(reply: Reply) -> None:
     if reply.status != 200:
         raise DartboardError(
-            f"the request was refused with HTTP {reply.status}. Check the service's address and any proxy "
-            f"in between. {RESUME}"
+            f"the request was refused. Check the arguments, the service's address and any proxy in between. "
+            f"{RESUME} ({reply.outcome})"
         )

@@ -13,7 +13,10 @@ from lxml import etree
 from dartboard.data.services.client import RESUME, Client, Reply, Service, Transient, require_success
 from dartboard.errors import DartboardError
 
-DART = Service("dart", "OpenDART", requests_per_second=10, key_parameter="crtfc_key")
+# Its server is reported to offer neither TLS 1.3 nor ECDHE, and some builds of Python offer nothing else.
+DART = Service(
+    "dart", "OpenDART", requests_per_second=10, key_parameter="crtfc_key", more_ciphers="RSA+AESGCM"
+)
 MAX_PAGES = 10_000
 MAX_COMPANY_LIST_BYTES = 128 * 2**20
 NOTHING = ("013", "014")

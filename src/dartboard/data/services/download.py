@@ -89,9 +89,10 @@ class Download:
         self._hold(series, complete)
 
     def rows(self) -> pl.DataFrame:
-        """The table and the journal together, sorted by key."""
-        parts = [self._stored.select(self._schema.names()), *self.journal.tables()]
-        return pl.concat(parts, rechunk=True).unique(self._key, keep="last").sort(self._key)
+        """The table and the journal together, sorted by key. Columns that older rows lack are null."""
+        parts = [pl.DataFrame(schema=self._schema), self._stored, *self.journal.tables()]
+        rows = pl.concat(parts, how="diagonal").select(self._schema.names()).rechunk()
+        return rows.unique(self._key, keep="last").sort(self._key)
 
     def publish(
         self,
@@ -100,6 +101,7 @@ class Download:
         wanted: pl.Expr,
         *,
         prune: bool,
+        why_empty: str = "",
         finish: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows,
     ) -> Fetched:
         """Replace the table by `finish(rows)`. `wanted` picks the rows of `series`; `prune` drops the rest.
@@ -108,7 +110,7 @@ class Download:
         """
         rows, wanted = self.rows(), wanted & asked.holds_time()
         if not rows.select(wanted.any()).item():
-            self._refuse_nothing()
+            self._refuse_nothing(why_empty)
         if prune:
             rows = rows.filter(wanted)
             self.held = {name: spans.without(asked, self.missing(name, asked)) for name in series}
@@ -132,12 +134,12 @@ class Download:
             os.fsync(staged.fileno())
         (self._work / "staged").replace(path)
 
-    def _refuse_nothing(self) -> None:
+    def _refuse_nothing(self, why: str) -> None:
         if not any(table.height for table in self.journal.tables()):
             self.journal.clear()
         raise DartboardError(
             f"{self._source} has nothing for these arguments, so {self.path} was not written. "
-            "Check the symbols, --start and --end."
+            f"Check the symbols, --start and --end. {why}".rstrip()
         )
 
     def _hold(self, series: Iterable[str], span: Span) -> None:

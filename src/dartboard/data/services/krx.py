@@ -16,10 +16,12 @@ from dartboard.errors import DartboardError
 
 KRX = Service("krx", "KRX Open API", requests_per_second=5, key_header="AUTH_KEY")
 BOARDS = ("/svc/apis/sto/stk_bydd_trd", "/svc/apis/sto/ksq_bydd_trd")
+FIRST_DAY = datetime(2010, 1, 4)
+BEGINS = f"The KRX Open API's history begins on {FIRST_DAY:%Y-%m-%d}."
 # A day with no rows is a holiday or is not published yet. Past this age it must be a holiday.
 PUBLISHED_WITHIN = 14 * DAY
 QUOTA = "A key is allowed about 10,000 requests a day; if they are spent, go on tomorrow."
-SCHEMA = pl.Schema({**BARS, **dict.fromkeys(["value", "market_cap", "base_price"], pl.Float64())})
+SCHEMA = pl.Schema({**BARS, **dict.fromkeys(["value", "market_cap", "shares", "base_price"], pl.Float64())})
 FIELDS = {
     "open": "TDD_OPNPRC",
     "high": "TDD_HGPRC",
@@ -28,6 +30,7 @@ FIELDS = {
     "volume": "ACC_TRDVOL",
     "value": "ACC_TRDVAL",
     "market_cap": "MKTCAP",
+    "shares": "LIST_SHRS",
     "change": "CMPPREVDD_PRC",
     "percent": "FLUC_RT",
 }
@@ -35,11 +38,15 @@ FIELDS = {
 
 def fetch_krx(symbols: Sequence[str], path: Path, asked: Span, *, prune: bool = False) -> Fetched:
     """Add the days before today that `path` lacks, for `symbols` or, given none, all of KOSPI and KOSDAQ."""
+    if asked.end <= FIRST_DAY:
+        raise DartboardError(f"{BEGINS} Choose a later --end.")
+    too_early = spans.EARLIEST < asked.start < FIRST_DAY
     series = list(symbols) or [EVERY]
     wanted = pl.col("symbol").is_in(symbols) if symbols else pl.col("symbol").is_not_null()
     with Client(KRX) as client, Download(path, KRX.title, SCHEMA) as download:
         asked, today = download.with_default_start(asked), spans.today_in_seoul()
-        gaps = spans.union(gap for name in series for gap in download.missing(name, asked.before(today)))
+        served = Span(max(asked.start, FIRST_DAY), min(asked.end, today))
+        gaps = spans.union(gap for name in series for gap in download.missing(name, served))
         days = [(gap.start, day) for gap in gaps for day in gap.days()]
         for start, day in progress("KRX", "days", days):
             boards = _boards(client, day)
@@ -51,6 +58,8 @@ def fetch_krx(symbols: Sequence[str], path: Path, asked: Span, *, prune: bool = 
         fetched = download.publish(
             series, asked, wanted, prune=prune, finish=lambda rows: adjusted(rows, _after_hole(download))
         )
+    if too_early:
+        fetched.notices.append(BEGINS)
     if absent := sorted(set(symbols) - set(fetched.table["symbol"].unique())):
         fetched.notices.append(f"KOSPI and KOSDAQ have no prices in this period for {', '.join(absent)}.")
     return fetched
@@ -102,11 +111,11 @@ def _parse(day: datetime, reply: Reply) -> pl.DataFrame:
     if reply.status in (401, 403) or str(answer.get("respCode")) == "401":
         raise DartboardError(
             f"the key was refused. Check {KRX.key_variable}, and that the key is approved for the daily "
-            f"trading data of both KOSPI and KOSDAQ. {QUOTA} --source naver needs no key."
+            f"trading data of both KOSPI and KOSDAQ. {QUOTA} --source naver needs no key. ({reply.outcome})"
         )
     require_success(reply)
     if "OutBlock_1" not in answer and "respCode" in answer:
-        raise DartboardError(f"code {answer['respCode']} ({answer.get('respMsg')}). {QUOTA} {RESUME}")
+        raise DartboardError(f"the request was refused. {QUOTA} {RESUME} ({reply.outcome})")
     texts = pl.DataFrame(
         {
             field: [row[field] for row in answer["OutBlock_1"]]

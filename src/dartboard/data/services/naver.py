@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -17,8 +18,22 @@ from dartboard.errors import DartboardError
 NAVER = Service("naver", "Naver", requests_per_second=4)
 MOST_BARS = 3000
 OVERLAP = 10
+LONGEST_CLOSURE = 10 * spans.DAY
 AFTER_MARKET_CLOSE_SINCE = datetime(2026, 9, 14)
 PRICES = ["open", "high", "low", "close"]
+
+
+class Chart(NamedTuple):
+    """The latest bars, and the day on which the stock's history begins, if the reply tells."""
+
+    bars: pl.DataFrame
+    origin: datetime | None
+
+    @property
+    def whole(self) -> bool:
+        if self.origin is None:
+            return self.bars.height < 0.9 * MOST_BARS
+        return self.bars["time"][0] <= self.origin
 
 
 def fetch_naver(symbols: Sequence[str], path: Path, asked: Span, *, prune: bool = False) -> Fetched:
@@ -28,7 +43,7 @@ def fetch_naver(symbols: Sequence[str], path: Path, asked: Span, *, prune: bool 
             "Naver serves one stock at a time. Name the codes, as in `dartboard fetch krx 005930 000660`, "
             "or set KRX_API_KEY to fetch the whole market from the exchange."
         )
-    unknown, cut_short = [], []
+    unknown, begins, cut_short = [], {}, False
     with Client(NAVER) as client, Download(path, NAVER.title, BARS) as download:
         stored = download.rows().partition_by("symbol", as_dict=True)
         closed = asked.before(spans.today_in_seoul())
@@ -36,21 +51,25 @@ def fetch_naver(symbols: Sequence[str], path: Path, asked: Span, *, prune: bool 
             if not (gaps := download.missing(symbol, closed)):
                 continue
             gap, old = Span(gaps[0].start, gaps[-1].end), stored.get((symbol,), pl.DataFrame(schema=BARS))
-            new = _history(client, symbol, old, gap)
+            chart = _history(client, symbol, old, gap)
+            new = chart.bars
             if new.is_empty():
                 unknown.append(symbol)
                 continue
-            if new.height >= 0.95 * MOST_BARS and new["time"][0] > gap.start:
-                cut_short.append(symbol)
+            first = min([new["time"][0], *old["time"].head(1)])
+            all_there_is = chart.whole and asked.start == spans.EARLIEST
+            if first > gap.start + LONGEST_CLOSURE and not all_there_is:
+                begins[symbol], cut_short = first, cut_short or not chart.whole
             kept = new.filter(closed.holds_time() | pl.col("time").is_in(old["time"].implode()))
             download.add([symbol], gap, pl.concat([_rescaled(old, new), kept]))
-        fetched = download.publish(symbols, asked, pl.col("symbol").is_in(symbols), prune=prune)
+        notice = _beginnings(begins, cut_short)
+        fetched = download.publish(
+            symbols, asked, pl.col("symbol").is_in(symbols), prune=prune, why_empty=notice
+        )
     if unknown:
         fetched.notices.append(f"Naver has no prices for {', '.join(unknown)}: mistyped, or delisted.")
-    if cut_short:
-        fetched.notices.append(
-            f"Naver serves only the last {MOST_BARS:,} or so days. Histories cut short: {len(cut_short)}."
-        )
+    if notice:
+        fetched.notices.append(notice)
     if (fetched.table["time"] >= AFTER_MARKET_CLOSE_SINCE).any():
         fetched.notices.append(
             f"Since {AFTER_MARKET_CLOSE_SINCE:%Y-%m-%d} Naver's close is reportedly the last after-market "
@@ -59,10 +78,20 @@ def fetch_naver(symbols: Sequence[str], path: Path, asked: Span, *, prune: bool 
     return fetched
 
 
-def _history(client: Client, symbol: str, old: pl.DataFrame, gap: Span) -> pl.DataFrame:
+def _beginnings(begins: dict[str, datetime], cut_short: bool) -> str:
+    """Where the histories that start later than was asked for begin."""
+    if not begins:
+        return ""
+    named = ", ".join(f"{symbol} on {day:%Y-%m-%d}" for symbol, day in list(begins.items())[:5])
+    others = f", and {len(begins) - 5:,} more begin late" * (len(begins) > 5)
+    limit = f" Naver serves only the last {MOST_BARS:,} or so days." * cut_short
+    return f"History begins for {named}{others}.{limit}"
+
+
+def _history(client: Client, symbol: str, old: pl.DataFrame, gap: Span) -> Chart:
     """Only the latest bars if they agree with the stored ones where they overlap; else all that Naver has."""
 
-    def latest(count: int) -> pl.DataFrame:
+    def latest(count: int) -> Chart:
         query: dict[str, str | int] = {"symbol": symbol, "timeframe": "day", "count": count, "requestType": 0}
         return client.get("/sise.nhn", query, partial(_parse, symbol))
 
@@ -70,14 +99,14 @@ def _history(client: Client, symbol: str, old: pl.DataFrame, gap: Span) -> pl.Da
         count = (spans.today_in_seoul() - old["time"][-1]).days + OVERLAP
         if count < MOST_BARS:
             new = latest(count)
-            shared = old.join(new, on="time")
+            shared = old.join(new.bars, on="time")
             if shared.height and all(shared[name].equals(shared[f"{name}_right"]) for name in PRICES):
                 return new
     return latest(MOST_BARS)
 
 
 def _rescaled(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
-    """Stored bars that Naver no longer serves, put on the scale of `new` by the first day both hold."""
+    """Bars that Naver no longer serves, with prices on the scale of `new`. Volumes are never restated."""
     older = old.filter(pl.col("time") < new["time"][0])
     if older.is_empty():
         return older
@@ -88,18 +117,18 @@ def _rescaled(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
             "not be seen. Fetch to another --out."
         )
     price = shared["close_right"][0] / shared["close"][0]
-    if price == 1:
-        return older.clear()
-    traded = shared.filter(pl.col("volume") > 0)
-    volume = traded["volume_right"][0] / traded["volume"][0] if traded.height else 1.0
-    return older.with_columns(pl.col(PRICES) * price, pl.col("volume") * volume)
+    return older.clear() if price == 1 else older.with_columns(pl.col(PRICES) * price)
 
 
-def _parse(symbol: str, reply: Reply) -> pl.DataFrame:
+def _parse(symbol: str, reply: Reply) -> Chart:
     require_success(reply)
     if b"<html" in reply.body.lower() or not reply.body.rstrip().endswith(b">"):
         raise Transient("a reply that is not a chart")
     # Only ASCII is needed, so the declared encoding and any stray `&` in the company's name do not matter.
     items = [item.decode().split("|") for item in re.findall(rb'<item\s+data="([^"]*)"', reply.body)]
     rows = [(symbol, datetime.fromisoformat(day), *map(float, numbers)) for day, *numbers in items]
-    return pl.DataFrame(rows, schema=BARS, orient="row").sort("time")
+    origin = re.search(rb'origintime="(\d{8})"', reply.body)
+    return Chart(
+        pl.DataFrame(rows, schema=BARS, orient="row").sort("time"),
+        datetime.fromisoformat(origin[1].decode()) if origin else None,
+    )

@@ -46,6 +46,12 @@ def fetch_upbit(
                             bar.set_postfix_str(f"back to {bars['time'][0]:%Y-%m-%d}", refresh=False)
                             bar.update(bars.height)
         fetched = download.publish(markets, asked, pl.col("symbol").is_in(markets), prune=prune)
+    if asked.start != spans.EARLIEST:
+        first = fetched.table.group_by("symbol").agg(pl.col("time").min()).sort("symbol")
+        late = first.filter(pl.col("symbol").is_in(markets), pl.col("time") >= asked.start + spans.DAY)
+        fetched.notices += [
+            f"Upbit's history of {name} begins on {day:%Y-%m-%d}." for name, day in late.rows()
+        ]
     if absent := sorted(set(markets) - set(fetched.table["symbol"].unique())):
         fetched.notices.append(f"Upbit has no bars in this period for {', '.join(absent)}.")
     return fetched
@@ -76,12 +82,13 @@ def _parse(client: Client, market: str, to: datetime, reply: Reply) -> pl.DataFr
         client.pause(1)
     if reply.status == 418:
         raise DartboardError(
-            f"this address is blocked for too many requests (HTTP 418). Stop other programs that use Upbit, "
-            f"and wait. {RESUME}"
+            f"this address is blocked for too many requests. Stop other programs that use Upbit, and wait. "
+            f"{RESUME} ({reply.outcome})"
         )
     if reply.status == 404:
         raise DartboardError(
-            f"there is no market {market}, or it was delisted. Names put the currency first, as in KRW-BTC."
+            f"there is no market {market}, or it was delisted. Names put the currency first, as in KRW-BTC. "
+            f"({reply.outcome})"
         )
     require_success(reply)
     candles = json.loads(reply.body)
