@@ -52,3 +52,12 @@ def test_other_markets_have_no_tax_or_limit(name):
 )
 def test_the_market_is_taken_from_symbols_that_settle_it(symbols, name):
     assert infer_market(symbols).name == name
+
+
+def test_rules_go_by_instrument():
+    krx = MARKETS["krx"].with_instruments({"069500": "etf", "122630": "etf_2x", "900001": "konex"})
+    times, symbols = ["2015-01-05", "2021-01-04"], ["005930", "069500", "122630", "900001"]
+    assert krx.sales_tax(times, symbols).tolist() == [[0.003, 0, 0, 0.003], [0.0023, 0, 0, 0.001]]
+    assert krx.price_limit(times, symbols).tolist() == [[0.15, 0.15, 0.3, 0.15], [0.3, 0.3, 0.6, 0.15]]
+    assert krx.of("900001").sales_tax(times).tolist() == [0.003, 0.001]
+    assert krx.sales_tax(times, ["005930", "000660"]).tolist() == [[0.003] * 2, [0.0023] * 2]

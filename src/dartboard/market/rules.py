@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,23 +18,91 @@ Schedule = tuple[tuple[str, float], ...]
 ALWAYS = "0001-01-01"
 
 
+_KRX_LIMITS: Schedule = ((ALWAYS, 0.15), ("2015-06-15", 0.30))
+"""Limits were narrower still in the 1990s, and on KOSDAQ until 2005, so 15% bounds those too."""
+_NO_TAX: Schedule = ((ALWAYS, 0.0),)
+
+INSTRUMENTS: dict[str, dict[str, Any]] = {
+    "stock": {},
+    "konex": {"taxes": ((ALWAYS, 0.0030), ("2019-05-30", 0.0010)), "limits": ((ALWAYS, 0.15),)},
+    "etf": {"taxes": _NO_TAX},
+    "etf_2x": {"taxes": _NO_TAX, "limits": tuple((start, 2 * limit) for start, limit in _KRX_LIMITS)},
+    "etf_3x": {"taxes": _NO_TAX, "limits": tuple((start, 3 * limit) for start, limit in _KRX_LIMITS)},
+}
+"""How each kind of Korean instrument differs from a stock. An ETN counts as an ETF."""
+
+
 @dataclass(frozen=True)
 class Market:
-    """Costs are fractions of the traded amount; `fee` and `slippage` are paid on each side."""
+    """What a market charges and allows. `MARKETS` holds `krx`, `crypto` and `other`.
+
+    Parameters
+    ----------
+    name
+        The market's key in `MARKETS`.
+    fee, slippage
+        Fractions of the traded amount, paid on each side.
+    taxes, limits
+        The tax on sales and the daily price limit, each with the first date on which it applied.
+    instruments
+        Pairs of a symbol and its kind in `INSTRUMENTS`. A symbol that is not named is a stock.
+    restated
+        Whether a vendor has rescaled the prices at hand for later splits. None until they have been seen.
+
+    Examples
+    --------
+    >>> krx = MARKETS["krx"].with_instruments({"122630": "etf_2x"})
+    >>> krx.sales_tax(["2021-01-04"], ["005930", "122630"]).tolist()
+    [[0.0023, 0.0]]
+    >>> krx.of("122630").price_limit(["2021-01-04"]).tolist()
+    [0.6]
+    """
 
     name: str
     fee: float
     slippage: float
-    taxes: Schedule = ((ALWAYS, 0.0),)
+    taxes: Schedule = _NO_TAX
     limits: Schedule = ((ALWAYS, np.inf),)
+    instruments: tuple[tuple[str, str], ...] = ()
+    restated: bool | None = None
 
-    def sales_tax(self, times: Any) -> np.ndarray:
-        """The tax on a sale at each of `times`."""
-        return _in_force(self.taxes, times)
+    def with_instruments(self, kinds: Mapping[str, str]) -> Market:
+        """This market, in which each symbol in `kinds` follows the rules of that kind of instrument."""
+        if unknown := sorted(set(kinds.values()) - set(INSTRUMENTS)):
+            raise DartboardError(
+                f"data.instruments: there is no kind {unknown[0]}. Choose from {', '.join(INSTRUMENTS)}."
+            )
+        return replace(self, instruments=tuple(sorted((self._kinds | dict(kinds)).items())))
 
-    def price_limit(self, times: Any) -> np.ndarray:
-        """The largest move from the previous day's close, such as 0.3; infinite where there is no limit."""
-        return _in_force(self.limits, times)
+    def of(self, symbol: str) -> Market:
+        """The rules for one symbol, as a market of its own."""
+        return self._of_kind(self._kinds.get(symbol, "stock"))
+
+    def sales_tax(self, times: Any, symbols: Iterable[str] | None = None) -> np.ndarray:
+        """The tax on a sale at each of `times`: a stock's or, given `symbols`, a column for each."""
+        return self._in_force("taxes", times, symbols)
+
+    def price_limit(self, times: Any, symbols: Iterable[str] | None = None) -> np.ndarray:
+        """The largest move from the previous close, such as 0.3, or infinity. Shaped as `sales_tax` is."""
+        return self._in_force("limits", times, symbols)
+
+    @cached_property
+    def _kinds(self) -> dict[str, str]:
+        return dict(self.instruments)
+
+    def _of_kind(self, kind: str) -> Market:
+        return replace(self, instruments=(), **INSTRUMENTS[kind])
+
+    def _in_force(self, rule: str, times: Any, symbols: Iterable[str] | None) -> np.ndarray:
+        if symbols is None:
+            starts, values = zip(*getattr(self, rule), strict=True)
+            moments = np.asarray(times, dtype="datetime64[us]")
+            return np.array(values)[np.searchsorted(np.array(starts, "datetime64[us]"), moments, "right") - 1]
+        kinds, columns = np.unique([self._kinds.get(name, "stock") for name in symbols], return_inverse=True)
+        by_kind = np.stack([self._of_kind(kind)._in_force(rule, times, None) for kind in kinds], axis=-1)
+        if len(kinds) == 1:
+            return np.broadcast_to(by_kind, (*by_kind.shape[:-1], len(columns)))
+        return by_kind[..., columns]
 
 
 MARKETS = {
@@ -50,12 +119,12 @@ MARKETS = {
             ("2024-12-27", 0.0015),
             ("2025-12-29", 0.0020),
         ),
-        # Limits were narrower still in the 1990s, and on KOSDAQ until 2005, so 15% bounds those too.
-        limits=((ALWAYS, 0.15), ("2015-06-15", 0.30)),
+        limits=_KRX_LIMITS,
     ),
     "crypto": Market("crypto", fee=0.0005, slippage=0.0005),
     "other": Market("other", fee=0.0005, slippage=0.0005),
 }
+"""The markets that `data.market` can name, each a `Market`: Korean stocks, coins, and anything else."""
 
 _KRX_CODE = re.compile(r"(KRX:|A)?\d{4}[0-9A-Z]{2}(\.K[SQ])?")
 _COIN = (
@@ -88,9 +157,3 @@ def infer_market(symbols: Iterable[str]) -> Market:
     if coins and not stocks and 2 * coins >= len(names):
         return MARKETS["crypto"]
     return MARKETS["other"]
-
-
-def _in_force(schedule: Schedule, times: Any) -> np.ndarray:
-    starts, values = zip(*schedule, strict=True)
-    moments = np.asarray(times, dtype="datetime64[us]")
-    return np.array(values)[np.searchsorted(np.array(starts, "datetime64[us]"), moments, side="right") - 1]
