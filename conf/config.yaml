@@ -17,6 +17,11 @@ scaling: standard  # none, standard, robust or rolling
 metric: null       # what ranks runs; null is the dataset's headline metric
 store_model: true  # keep the last fold's model with the run, for `dartboard predict`
 
+mlflow:             # no part of a cell's fingerprint or name
+  experiment: null  # null takes MLFLOW_EXPERIMENT_NAME, or else dartboard
+  description: null
+  tags: {}          # as in mlflow.tags.team=quant
+
 data:
   # Each is a file or a folder. With none given, the embedded data is used.
   prices: null

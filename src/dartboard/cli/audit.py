@@ -2,6 +2,8 @@
 
 import argparse
 
+from dartboard.cli.overrides import parse_arguments, shown
+
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
@@ -15,7 +17,8 @@ def main(argv: list[str]) -> int:
         "--cuts", type=int, default=3, help="evenly spaced cut dates, besides those sought out (default: 3)"
     )
     parser.add_argument("--no-fit", action="store_true", help="check the dataset alone, and fit no model")
-    options = parser.parse_intermixed_args(argv)
+    if shown(options := parse_arguments(parser, argv)):
+        return 0
 
     from rich.console import Console
 

@@ -4,6 +4,8 @@ import argparse
 import shlex
 import sys
 
+from dartboard.cli.overrides import parse_arguments, shown
+
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
@@ -18,7 +20,8 @@ def main(argv: list[str]) -> int:
     )
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="Hydra overrides")
     parser.add_argument("--force", action="store_true", help="replace another checkpoint at pretrain.out")
-    options = parser.parse_intermixed_args(argv)
+    if shown(options := parse_arguments(parser, argv), ["model=albert_mini"]):
+        return 0
 
     from dartboard.experiment.pretrain import pretrain
     from dartboard.models.protocol import epoch_listener

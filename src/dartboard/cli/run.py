@@ -6,6 +6,8 @@ import argparse
 import sys
 from typing import TYPE_CHECKING
 
+from dartboard.cli.overrides import parse_arguments, shown
+
 if TYPE_CHECKING:
     from dartboard.experiment.sweep import Sweep
 
@@ -26,19 +28,12 @@ def main(argv: list[str]) -> int:
     parser.add_argument("-j", "--jobs", type=int, help="cells at once (default: what cores and memory allow)")
     parser.add_argument("--force", action="store_true", help="also rerun finished cells")
     parser.add_argument("--dry-run", action="store_true", help="check the cells, and list what would be done")
-    parser.add_argument("--cfg", action="store_true", help="print each cell's config, and stop")
-    options = parser.parse_intermixed_args(argv)
+    if shown(options := parse_arguments(parser, argv)):
+        return 0
 
     from dartboard.experiment.config import Composer
 
     cells = Composer().cells(options.overrides, options.multirun)
-    if options.cfg:
-        import yaml
-
-        print(
-            yaml.safe_dump_all([cell.config for cell in cells], allow_unicode=True, sort_keys=False), end=""
-        )
-        return 0
 
     from dartboard.experiment.sweep import run_cells
 

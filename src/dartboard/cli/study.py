@@ -6,6 +6,8 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dartboard.cli.overrides import parse_arguments, shown
+
 if TYPE_CHECKING:
     from dartboard.studies.findings import Findings
 
@@ -29,7 +31,9 @@ def main(argv: list[str]) -> int:
     chooser.add_argument("study", choices=STUDIES, metavar="STUDY")
     name = chooser.parse_args(argv[:1] or ["--help"]).study
     parser = _parser(name)
-    options = vars(parser.parse_intermixed_args(argv[1:]))
+    if shown(parsed := parse_arguments(parser, argv[1:]), ["label=lexicon"]):
+        return 0
+    options = vars(parsed)
     overrides, out = options.pop("overrides"), options.pop("out")
     if name == "label-diff":
         revisions = [argument for argument in overrides if "=" not in argument]

@@ -5,6 +5,8 @@ import math
 import sys
 from functools import partial
 
+from dartboard.cli.overrides import parse_arguments, shown
+
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
@@ -21,7 +23,8 @@ def main(argv: list[str]) -> int:
     parser.add_argument(
         "--timeout", type=float, default=math.inf, metavar="SECONDS", help="start no trial after this long"
     )
-    options = parser.parse_intermixed_args(argv)
+    if shown(options := parse_arguments(parser, argv)):
+        return 0
 
     from dartboard.cli.run import conclude
     from dartboard.experiment.tuning.run import describe, tune

@@ -3,33 +3,23 @@
 from __future__ import annotations
 
 import copy
-import inspect
-import json
+import re
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import product
 from math import prod
 from typing import Any
 
-import yaml
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
-from hydra.errors import HydraException
-from hydra.types import RunMode
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-
 from dartboard.errors import DartboardError
-from dartboard.experiment.overrides import Override, parse, suggestion
-from dartboard.experiment.targets import accepts, locate
-from dartboard.workspace import conf_folders, conf_path, config_groups
+from dartboard.experiment import unread
+from dartboard.experiment.loader import OPTIONAL, Loader
+from dartboard.experiment.overrides import FLAGS, Override, check_size, parse, suggestion
+from dartboard.experiment.targets import parameters
+from dartboard.workspace import config_groups
 
-MAX_CELLS = 100_000
-_OPTIONAL = ("experiment", "launcher", "search")
-_OPEN = ["features", "extra"]  # Its keys are the user's own names.
-
-OmegaConf.register_new_resolver("conf", lambda name: str(conf_path(name)), replace=True)
+_PLACES = (*FLAGS, "hydra.searchpath")
+Axes = dict[str, list[Override]]
 
 
 @dataclass(frozen=True)
@@ -40,6 +30,8 @@ class Cell:
     choices: dict[str, str]
     """The name chosen in each config group."""
     config: dict[str, Any]
+    cache: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """What `${now:}` gave. A `Composer` that is given it makes cells of the same moment."""
 
     @property
     def arguments(self) -> list[str]:
@@ -50,186 +42,196 @@ class Cell:
         return shlex.join(["dartboard", "run", *self.arguments])
 
 
-class UnknownSettingError(DartboardError):
-    """An override names a setting that this cell does not have."""
-
-
 class Composer:
-    """Composes from the workspace's `conf/`, then from the packaged one."""
+    """Composes from the workspace's `conf/`, then from the packaged one.
 
-    def __init__(self) -> None:
-        folders = conf_folders()
-        search_path = create_config_search_path(f"file://{folders[-1]}")
-        for folder in folders[:-1]:
-            search_path.prepend("workspace", f"file://{folder}")
-        self._loader = ConfigLoaderImpl(search_path)
-        self._composed: dict[tuple[str, ...], tuple[dict[str, str], dict[str, Any]]] = {}
-        self.groups = config_groups()
-        self._packaged = yaml.safe_load((folders[-1] / "config.yaml").read_bytes())
-        del self._packaged["defaults"]
+    `as_written` is for showing configs: they stay unresolved, with their `hydra` section, and a key that
+    nothing reads is put in `notes` and not refused.
+    """
+
+    def __init__(self, cache: dict[str, Any] | None = None, as_written: bool = False) -> None:
+        self.groups, self.as_written = config_groups(), as_written
+        self.cache = {} if cache is None else cache
+        self.notes: dict[str, str] = {}
+        self._loaders: dict[tuple[str, ...], Loader] = {}
 
     def cells(self, arguments: Sequence[str], multirun: bool = True) -> list[Cell]:
-        """Every combination of the arguments' values, within each sweep that a chosen experiment lists.
+        """Every combination of the arguments' values, within each sweep that the config lists.
 
         A setting that only some cells have, such as `validation.step` under `wfv,rwfv`, applies to those.
         """
-        axes = _axes(arguments)
-        if not multirun and (swept := [key for key, axis in axes.items() if len(axis) > 1]):
-            raise DartboardError(
-                f"{swept[0]} has several values. Add -m to sweep them, or write a list as [a,b]."
-            )
-        cells: list[Cell] = []
+        axes = self.axes(arguments)
+        check_size(prod(map(len, axes.values())))
+        sweeps = list(self._sweeps(axes, multirun))
+        check_size(sum(prod(map(len, sweep)) for sweep in sweeps))
         unknown: dict[str, DartboardError] = {}
-        applied: set[str] = set()
-        for sweep in self._sweeps(axes):
-            if len(cells) + prod(map(len, sweep)) > MAX_CELLS:
-                raise DartboardError(f"The sweep has more than {MAX_CELLS:,} cells. Split it.")
-            for overrides in product(*sweep):
-                cells.append(self.cell(overrides, unknown))
-                applied.update(override.key for override in cells[-1].overrides)
+        cells = [self.cell(overrides, unknown) for sweep in sweeps for overrides in product(*sweep)]
+        applied = {override.key for cell in cells for override in cell.overrides}
         for key, error in unknown.items():
             if key in axes and key not in applied:
                 raise error
         return list({tuple(cell.arguments): cell for cell in cells}.values())
 
+    def only_cell(self, arguments: Sequence[str]) -> Cell:
+        """The one cell that the arguments describe. An experiment gives its settings, and not its sweeps."""
+        axes = self.axes(arguments)
+        _refuse_sweep(axes, ", and this command takes one. Write")
+        return self.cell([axis[0] for axis in axes.values()])
+
     def cell(self, overrides: Sequence[Override], unknown: dict[str, DartboardError] | None = None) -> Cell:
-        """Overrides of settings that the cell lacks are errors, unless `unknown` is there to collect them."""
-        choices, config = self._compose([o for o in overrides if o.key in self.groups])
-        config, kept = copy.deepcopy(config), []
-        for override in overrides:
-            try:
-                if override.key not in self.groups:
-                    _apply(config, override, list(self.groups))
-                kept.append(override)
-            except UnknownSettingError as error:
-                _collect(unknown, override, error)
-        for override in list(kept):
-            if reason := _why_unread(override.key, config, training=unknown is not None):
-                _collect(
-                    unknown, override, UnknownSettingError(f"{override.key} would have no effect: {reason}.")
-                )
-                kept.remove(override)
+        """Overrides that the cell would ignore are errors, unless `unknown` is there to collect them."""
+        loader, groups = self.loader(overrides), self.groups_in(overrides)
+        config = _completed(loader.compose(groups), {group.key for group in groups})
+        hydra = config.pop("hydra")
+        settings = [o for o in overrides if o not in groups and o.key not in _PLACES]
+        faults = {o.key: fault for o in settings if (fault := _apply(config, o, list(self.groups)))}
+        if faults := faults or self._unread(overrides, config, loader, training=unknown is not None):
+            if unknown is None:
+                raise DartboardError(next(iter(faults.values())))
+            unknown |= {key: DartboardError(fault) for key, fault in faults.items() if key not in unknown}
+            return self.cell([o for o in overrides if o.key not in faults], unknown)
         config.pop("sweep", None)
-        return Cell(tuple(kept), choices, _resolved(config))
+        config["hydra"] = _describing(hydra, overrides)
+        if not self.as_written:
+            _refuse_blanks((config := loader.resolve(config, self.cache))["data"], "data")
+        choices = {k: v for k, v in hydra["runtime"]["choices"].items() if v and not k.startswith("hydra/")}
+        return Cell(tuple(overrides), choices, config, self.cache)
 
-    def _sweeps(self, axes: dict[str, list[Override]]) -> list[list[list[Override]]]:
-        if "experiment" not in axes:
-            return [list(axes.values())]
-        sweeps = []
-        for experiment in axes["experiment"]:
-            for listed in self._compose([experiment])[1].get("sweep") or [[]]:
-                sweeps.append(
-                    list(({"experiment": []} | _axes(listed) | axes | {"experiment": [experiment]}).values())
-                )
-        return sweeps
+    def axes(self, arguments: Sequence[str], beside: Sequence[Override] = ()) -> Axes:
+        """Each key's values. As in Hydra, the last argument for a key wins."""
+        places = [parse(text)[0] for text in arguments if text.lstrip("+").partition("=")[0] in _PLACES]
+        options = self.loader([*beside, *places]).options
+        return {axis[0].key: axis for axis in (parse(text, options) for text in arguments)}
 
-    def _compose(self, groups: list[Override]) -> tuple[dict[str, str], dict[str, Any]]:
-        for group in groups:
-            name = "null" if group.value is None else str(group.value)
-            if name not in self.groups[group.key] and not (group.value is None and group.key in _OPTIONAL):
-                hint = suggestion(name, self.groups[group.key])
-                raise DartboardError(f"There is no {group.key} named {name}. {hint}")
-        named = {group.key: group.text.lstrip("+") for group in groups if group.value is not None}
-        key = tuple(sorted(named.values()))
-        if key not in self._composed:
-            try:
-                composed = self._loader.load_configuration("config", list(key), RunMode.RUN)
-            except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
-                raise DartboardError(f"The config cannot be composed: {error}") from None
-            config: Any = OmegaConf.to_container(composed)
-            _fill(config, self._packaged)
-            if {"experiment", "validation"} <= named.keys():  # Its settings may be for another scheme.
-                accepted = ["_target_", *_parameters(config["validation"])]
-                config["validation"] = {k: v for k, v in config["validation"].items() if k in accepted}
-            chosen = config.pop("hydra")["runtime"]["choices"]
-            self._composed[key] = ({k: v for k, v in chosen.items() if v and k in self.groups}, config)
-        return self._composed[key]
+    def loader(self, overrides: Sequence[Override]) -> Loader:
+        """The one for the search path that these overrides set."""
+        places = [override for override in overrides if override.key in _PLACES]
+        if (key := tuple(place.text for place in places)) not in self._loaders:
+            self._loaders[key] = Loader(places)
+        return self._loaders[key]
+
+    def groups_in(self, overrides: Sequence[Override]) -> list[Override]:
+        """Those that Hydra applies: choices in config groups, and its own settings."""
+        groups = []
+        for override in overrides:
+            top = re.split("[/@]", key := override.key)[0]
+            if key in _PLACES or (top in unread.packaged()[0] and top == key and key not in self.groups):
+                continue
+            if override.value is None and key in unread.packaged()[1].keys() & self.groups.keys() - OPTIONAL:
+                raise DartboardError(f"There is no {key} named null. {suggestion('null', self.groups[key])}")
+            if top in self.groups or key.startswith("hydra.") or self.loader(overrides).is_group(top):
+                groups.append(override)
+        return groups
+
+    def _sweeps(self, axes: Axes, multirun: bool) -> Iterator[list[list[Override]]]:
+        first = [axis[0] for axis in axes.values()]
+        for experiment in [[chosen] for chosen in axes.get("experiment", [])] or [[]]:
+            # An experiment's sweep may bring the groups that other overrides rest on.
+            own = [o for o in first if o.key.startswith(("hydra.", "--"))] if experiment else first
+            config = self.loader(first).compose(self.groups_in([*own, *experiment]))
+            sweeping = multirun or config["hydra"]["mode"] == "MULTIRUN"
+            if not sweeping:
+                _refuse_sweep(axes, ". Add -m to sweep them, or write")
+            params = (sweeping and config["hydra"]["sweeper"].get("params")) or {}
+            chosen = {"experiment": experiment} if experiment else {}
+            for listed in config.get("sweep") or [[]]:
+                listed = [*listed, *(f"{key}={values}" for key, values in params.items())]
+                yield list((chosen | self.axes(listed, first) | axes | chosen).values())
+
+    def _unread(
+        self, overrides: Sequence[Override], config: dict[str, Any], loader: Loader, training: bool
+    ) -> dict[str, str]:
+        """By an override's key, why nothing reads it. A key that only a file sets is refused here."""
+        faults = {o.key: fault for o in overrides if (fault := unread.why_unread(o, config, training))}
+        strays = dict(unread.strays(config))
+        used = unread.interpolations(config) if faults or strays else ""
+        faults = {k: v for k, v in faults.items() if not unread.interpolated(k.removeprefix("hydra."), used)}
+        for key, known in strays.items():
+            if unread.interpolated(name := key.rpartition(".")[2], used):
+                continue
+            known = sorted({*known, *(() if "." in key else self.groups)} - {name})
+            fault = f"Nothing reads the setting {key}. {suggestion(name, known)}"
+            if self.as_written:
+                self.notes[key] = fault
+            elif setters := [o for o in overrides if f"{o.key.rpartition('@')[2]}.".startswith(f"{key}.")]:
+                faults |= {setter.key: fault for setter in setters}
+            # A file may hold a value for other cells to read, or under `_name` a YAML anchor.
+            elif not name.startswith("_") and not unread.interpolated(name, loader.written):
+                raise DartboardError(f"In the config files: {fault}")
+        return faults
 
 
-def compose_cell(arguments: Sequence[str]) -> Cell:
-    """The one cell that the arguments describe. An experiment gives its settings, and not its sweeps."""
-    axes = _axes(arguments)
-    if swept := [key for key, axis in axes.items() if len(axis) > 1]:
-        raise DartboardError(
-            f"{swept[0]} has several values, and this command takes one. Write a list as [a,b]."
-        )
-    return Composer().cell([axis[0] for axis in axes.values()])
+def compose_cell(arguments: Sequence[str], cache: dict[str, Any] | None = None) -> Cell:
+    return Composer(cache).only_cell(arguments)
 
 
 def compose(arguments: Sequence[str]) -> dict[str, Any]:
     return compose_cell(arguments).config
 
 
-def _axes(arguments: Sequence[str]) -> dict[str, list[Override]]:
-    """As in Hydra, the last argument for a key wins."""
-    return {axis[0].key: axis for axis in map(parse, arguments) if axis}
+def _refuse_sweep(axes: Axes, advice: str) -> None:
+    if swept := [key for key, axis in axes.items() if len(axis) > 1]:
+        raise DartboardError(f"{swept[0]} has several values{advice} a list as [a,b].")
 
 
-def _collect(unknown: dict[str, DartboardError] | None, override: Override, error: DartboardError) -> None:
-    if unknown is None:
-        raise error
-    unknown.setdefault(override.key, error)
+def _refuse_blanks(node: Any, key: str) -> None:
+    """An empty path would be taken for the working folder."""
+    for name, value in node.items() if isinstance(node, dict) else ():
+        _refuse_blanks(value, f"{key}.{name}")
+    if isinstance(node, str) and not node.strip():
+        raise DartboardError(f"{key} is empty. Give it a value, or null.")
 
 
-def _why_unread(key: str, config: dict[str, Any], training: bool) -> str:
-    """A setting that is accepted and then ignored would give the run a false name."""
-    section, dot, _ = key.partition(".")
-    if dot and section in ("label", "features") and not accepts(config["dataset"]["_target_"], section):
-        return f"this dataset takes no {section}. Its own settings are dataset.*"
-    if dot and training and section in ("pretrain", "search"):
-        return f"it is for `dartboard {'tune' if section == 'search' else section}`"
-    if key.startswith("data.simulation."):
-        if any(config["data"][name] for name in ("prices", "filings", "fundamentals", "texts")):
-            return "the data comes from files"
-        if config["data"]["embedded"] != "simulated":
-            return "this dataset defaults to real bars. Add data.embedded=simulated"
-    return ""
+def _completed(composed: dict[str, Any], chosen: set[str]) -> dict[str, Any]:
+    """A copy with the packaged defaults filled in, since a workspace need hold only what it changes."""
+    config = _filled({k: v for k, v in composed.items() if k != "hydra"}, unread.packaged()[0])
+    if {"experiment", "validation"} <= chosen:  # The experiment's settings may be for another scheme.
+        accepted = ["_target_", *parameters(config["validation"])]
+        config["validation"] = {k: v for k, v in config["validation"].items() if k in accepted}
+    return config | {"hydra": composed["hydra"]}
 
 
-def _fill(config: dict[str, Any], defaults: dict[str, Any]) -> None:
-    """A workspace's config.yaml need hold only the settings that it changes."""
-    for name, value in defaults.items():
-        if isinstance(config.setdefault(name, value), dict) and isinstance(value, dict):
-            _fill(config[name], value)
+def _filled(node: Any, defaults: Any) -> Any:
+    if not isinstance(node, dict):
+        return copy.deepcopy(node) if isinstance(node, list) else node
+    defaults = defaults if isinstance(defaults, dict) else {}
+    return {name: _filled(value, defaults.get(name)) for name, value in (node | defaults | node).items()}
 
 
-def _apply(config: dict[str, Any], override: Override, groups: list[str]) -> None:
-    *parents, name = override.key.split(".")
+def _describing(hydra: dict[str, Any], overrides: Sequence[Override]) -> dict[str, Any]:
+    """Hydra's section, told of the overrides that were applied without it."""
+    task = [o.text for o in overrides if not o.key.startswith(("hydra.", "--"))]
+    job = hydra["job"] | {"override_dirname": ",".join(sorted(task))}
+    shown = {name: section for name, section in hydra.items() if name not in ("help", "hydra_help")}
+    return shown | {"overrides": hydra["overrides"] | {"task": task}, "job": job}
+
+
+def _apply(config: dict[str, Any], override: Override, groups: list[str]) -> str:
+    """Change the config, or say why the override does not fit it."""
+    key, adding = override.key, override.prefix.startswith("+")
+    if "/" in key or "@" in key:
+        return unread.no_setting(key, key.partition("@")[0], groups)
+    *parents, name = key.split(".")
     node = config
     for depth, part in enumerate([*parents, name]):
+        section = ".".join(parents[:depth])
         if not isinstance(node, dict):
-            raise UnknownSettingError(
-                f"{override.key}: {'.'.join(parents[:depth])} has no settings of its own."
-            )
-        if part not in node and not (override.prefix.startswith("+") or parents[:depth] == _OPEN):
-            known = sorted({*node, *_parameters(node), *(groups if depth == 0 else ())} - {"_target_"})
+            return f"{key}: {section} has no settings of its own."
+        if part not in node and not (adding or f"{section}.".startswith(_OPEN)):
+            known = sorted({*node, *parameters(node), *(groups if depth == 0 else ())} - {"_target_"})
             if part != name or part not in known:
-                raise UnknownSettingError(f"There is no setting {override.key}. {suggestion(part, known)}")
+                return unread.no_setting(key, part, known)
         if depth < len(parents):
-            node = node.setdefault(part, {})
+            if node.get(part) is None and (adding or part not in node or f"{section}.{part}." in _OPEN):
+                node[part] = {}
+            node = node[part]
     if override.prefix == "~":
         node.pop(name, None)
     elif isinstance(override.value, dict) and isinstance(node.get(name), dict):
-        node[name] |= override.value
+        node[name] |= copy.deepcopy(override.value)
     else:
         node[name] = copy.deepcopy(override.value)
+    return ""
 
 
-def _parameters(node: dict[str, Any]) -> list[str]:
-    """What the node's target accepts, so that `model.tol=0.01` needs no `+`."""
-    if "_target_" not in node:
-        return []
-    parameters = inspect.signature(locate(node["_target_"])).parameters.values()
-    given = ("data", "label", "features", "known_at", "label_end")
-    return [p.name for p in parameters if p.kind is not p.VAR_KEYWORD and p.name not in given]
-
-
-def _resolved(config: dict[str, Any]) -> dict[str, Any]:
-    text = json.dumps(config, default=str)
-    if "${" not in text and '"???"' not in text:
-        return config
-    try:
-        resolved: Any = OmegaConf.to_container(OmegaConf.create(config), resolve=True, throw_on_missing=True)
-    except OmegaConfBaseException as error:
-        raise DartboardError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
-    return resolved
+_OPEN = tuple(f"{section}." for section in unread.OPEN)

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString, Transformer
+from hydra.core.override_parser.types import Glob, Quote, QuotedString, Transformer
 from hydra.errors import HydraException
 
 from dartboard.errors import DartboardError
 
-_OVERRIDE = re.compile(r"(?P<prefix>\+\+|\+|~)?(?P<key>[\w./]+)(?:=(?P<value>.*))?", re.DOTALL)
+MAX_CELLS = 100_000
+FLAGS = ("--config-path", "--config-dir", "--config-name")
+"""Hydra's flags that change what is composed. As `--config-dir=DIR`, each goes wherever an override does."""
+_OVERRIDE = re.compile(r"(?P<prefix>\+\+|\+|~)?(?P<key>[\w./@-]+)(?:=(?P<value>.*))?", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -29,8 +34,8 @@ class Override:
     prefix: str = ""
 
 
-def parse(argument: str) -> list[Override]:
-    """The values that one argument gives its key: several if it is a sweep.
+def parse(argument: str, options: Callable[[str], list[str]] = lambda group: []) -> list[Override]:
+    """The values that one argument gives its key: several if it is a sweep. `options` lists a config group.
 
     What Hydra's grammar rejects is taken as text, so `data.prices=삼성전자 (1).csv` needs no quotes.
     """
@@ -39,15 +44,20 @@ def parse(argument: str) -> list[Override]:
     if match is None or (match["value"] is None and match["prefix"] != "~"):
         raise DartboardError(f"{argument!r} is not an override. Write key=value, as in model=lightgbm.")
     prefix, key, value = match["prefix"] or "", match["key"], match["value"]
-    if value is None:
-        return [Override(key, None, argument, prefix)]
-    if _is_path(key, value):
+    if value is None or _is_text(key, value):
         return [Override(key, value, argument, prefix)]
+    if not value.strip():
+        raise DartboardError(f"{key}= has no value. Give one, or write {key}=null.")
+    if re.fullmatch(r"0|[1-9][0-9]{0,17}", value):  # A long range would spend minutes in the parser.
+        return [Override(key, int(value), argument, prefix)]
     try:
-        parsed = _parser().parse_override(f"{key}={value}")
+        parsed = _parser().parse_override(f"key={value}")
         if not parsed.is_sweep_override():
             return [Override(key, parsed.value(), argument, prefix)]
-        choices: list[Any] = list(parsed.sweep_iterator(Transformer.str))
+        if isinstance(glob := parsed.value(), Glob):
+            choices: list[Any] = list(map(_literal, glob.filter(options(key.partition("@")[0]))))
+        else:
+            choices = list(islice(parsed.sweep_iterator(Transformer.str), MAX_CELLS + 1))
     except HydraException:
         if re.match(r"(range|choice|interval|glob|sort|shuffle)\(", value):
             raise DartboardError(f"{argument}: give a finite sweep, such as a,b or range(0,5).") from None
@@ -55,7 +65,15 @@ def parse(argument: str) -> list[Override]:
             return [Override(key, [item.strip() for item in value[1:-1].split(",")], argument, prefix)]
         if len(choices := _split(value)) == 1:
             return [Override(key, value, argument, prefix)]
+    if not choices:
+        raise DartboardError(f"{argument} gives no value. A glob matches the names in a config group.")
+    check_size(len(choices))
     return [override for choice in choices for override in parse(f"{prefix}{key}={choice}")]
+
+
+def check_size(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise DartboardError(f"The sweep has more than {MAX_CELLS:,} cells. Split it.")
 
 
 def _split(value: str) -> list[str]:
@@ -96,14 +114,13 @@ def suggestion(name: str, known: list[str]) -> str:
     return f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(known)}."
 
 
-def _is_path(key: str, value: str) -> bool:
-    """Whether the whole value names a file, whatever commas or brackets it has."""
-    return (
-        key.startswith("data.")
-        and 0 < len(value.encode()) < 256
-        and not value.isalnum()
-        and Path(value).exists()
-    )
+def _is_text(key: str, value: str) -> bool:
+    """Whether the whole value is a file's name or words for MLflow, whatever commas or brackets it has."""
+    if re.fullmatch(r"mlflow\.(experiment|description|tags\..+)", key):
+        return not re.fullmatch(r"""null|'([^'\\]|\\.)*'|"([^"\\]|\\.)*\"|""", value, re.DOTALL)
+    if key.startswith("data."):
+        return 0 < len(value.encode()) < 256 and not value.isalnum() and Path(value).exists()
+    return key in FLAGS and bool(value)
 
 
 @cache

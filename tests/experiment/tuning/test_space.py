@@ -7,6 +7,7 @@ import yaml
 from dartboard.errors import DartboardError
 from dartboard.experiment.config import compose_cell
 from dartboard.experiment.inputs import build_model
+from dartboard.experiment.loader import Loader
 from dartboard.experiment.tuning.space import _default, load_space
 from dartboard.experiment.tuning.winner import winner_cell, write_winner
 from dartboard.workspace import config_groups
@@ -25,14 +26,15 @@ def drawn(space):
 
 
 def test_every_shipped_model_has_a_space_that_starts_from_its_own_settings():
-    for model in {_default(model): model for model in MODELS}.values():
+    loader = Loader([])
+    for model in {_default(model, loader): model for model in MODELS}.values():
         space = load_space([f"model={model}"])
         assert space.current and space.cell_for(space.current).config == space.cell.config
         assert space.cell_for(drawn(space)).config != space.cell.config
 
 
 def test_a_winner_is_tuned_again_in_its_models_space():
-    assert _default("logreg_l1_tuned_2") == "logreg"
+    assert _default("logreg_l1_tuned_2", Loader([])) == "logreg"
 
 
 def test_search_picks_a_space_an_override_edits_it_and_a_setting_is_pinned():

@@ -12,9 +12,10 @@ import yaml
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from dartboard.errors import DartboardError
-from dartboard.experiment.config import Cell, Composer, compose_cell
+from dartboard.experiment.config import Cell, Composer
+from dartboard.experiment.loader import Loader
 from dartboard.experiment.overrides import parse, typed
-from dartboard.workspace import conf_path, config_groups
+from dartboard.workspace import conf_path
 
 _FORMS = "Write a list of choices, or a range such as {low: 0.01, high: 10.0, log: true}."
 
@@ -54,7 +55,7 @@ class Space:
             if isinstance(distribution, CategoricalDistribution):
                 if _text(node[key]) in distribution.choices:
                     params[name] = _text(node[key])
-            elif _is_number(node[key]) and distribution._contains(node[key]):
+            elif _is_number(node[key]) and _holds(distribution, node[key]):
                 params[name] = node[key]
         return params
 
@@ -63,16 +64,18 @@ def load_space(arguments: Sequence[str]) -> Space:
     """The space that `search=` names, or else the model's own. An override of a setting pins it."""
     own = [text for text in arguments if text.lstrip("+~").partition("=")[0].split(".")[0] == "search"]
     others = [text for text in arguments if text not in own]
-    cell = compose_cell(others)
+    cell = (composer := Composer()).only_cell(others)
     if not any(text.lstrip("+").startswith("search=") for text in own) and "search" not in cell.choices:
-        own.insert(0, f"search={_default(cell.choices['model'])}")
-    searching = compose_cell([*others, *own])
+        own.insert(0, f"search={_default(cell.choices['model'], composer.loader(cell.overrides))}")
+    searching = composer.only_cell([*others, *own])
     place = f"conf/search/{searching.choices.get('search')}.yaml"
     section = (searching.config.get("search") or {}).get("space")
     if not isinstance(section, dict):
         raise DartboardError(
             f"{place} needs a `space`, with an entry for each of the model's settings to try."
         )
+    for name in searching.config["search"].keys() - {"space", "models"}:
+        raise DartboardError(f"Nothing reads search.{name}. Ranges go under search.space.")
     given = {override.key: override.value for override in cell.overrides if override.key != "model"}
     pinned = tuple(f"{name}." for name, _ in leaves(given))
     distributions = {
@@ -82,7 +85,7 @@ def load_space(arguments: Sequence[str]) -> Space:
     }
     if not distributions:
         raise DartboardError(f"{place} leaves nothing to search. Drop an override that pins a setting.")
-    space = Space(cell, distributions)
+    space = Space(cell, distributions, composer)
     try:
         space.cell_for(dict.fromkeys(distributions, 0))
     except DartboardError as error:
@@ -116,16 +119,16 @@ def _is_steps(value: Any) -> bool:
     )
 
 
-def _default(model: str) -> str:
+def _default(model: str, loader: Loader) -> str:
     """The space of the model's own name, else one that lists it under `models`. A winner has its model's."""
-    names = config_groups().get("search", [])
+    names = loader.options("search")
     for wanted in dict.fromkeys([model, model.partition("_tuned")[0]]):
         if wanted in names:
             return wanted
         for name in names:
-            path = conf_path(f"search/{name}.yaml")
+            path = conf_path(f"search/{name}.yaml", loader.folders)
             try:
-                listed = yaml.safe_load(path.read_bytes())
+                listed = path.is_file() and yaml.safe_load(path.read_bytes())
             except yaml.YAMLError as error:
                 raise DartboardError(f"{path} is not valid YAML: {error}") from None
             if isinstance(listed, dict) and wanted in (listed.get("models") or ()):
@@ -149,6 +152,11 @@ def _distribution(entry: Any, place: str) -> BaseDistribution:
         return (IntDistribution if whole else FloatDistribution)(**entry)
     except ValueError as error:
         raise DartboardError(f"{place}: {error}") from None
+
+
+def _holds(span: Any, value: float) -> bool:
+    steps = 0 if span.step is None else (value - span.low) / span.step
+    return span.low <= value <= span.high and abs(steps - round(steps)) < 1e-8
 
 
 def _is_number(value: Any) -> bool:
