@@ -1,7 +1,10 @@
-"""Refusing bad settings by name, before any training."""
+"""Refusing bad settings and data by name, before any training."""
 
 from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, validate_data
 
 from dartboard.errors import DartboardError
 
@@ -20,3 +23,21 @@ def one_of(name: str, value: Any, *choices: Any) -> None:
     if value not in choices:
         listed = ", ".join(str(choice).lower() for choice in choices)
         raise DartboardError(f"{name}={value} is not known. Choose from {listed}.")
+
+
+def numbers(estimator: Any, X: Any, fitting: bool = False, **options: Any) -> np.ndarray:
+    """Rows or windows as an array, whose features must be those of the fit. `options` go to `check_array`."""
+    if not fitting:
+        check_is_fitted(estimator)
+    array = check_array(X, allow_nd=True, input_name="X", estimator=estimator, **options)
+    validate_data(estimator, array[:, -1] if array.ndim > 2 else X, reset=fitting, skip_check_array=True)
+    return array
+
+
+def targets(X: np.ndarray, y: Any) -> np.ndarray:
+    """`y` as an array with no gap, and as long as `X`."""
+    if y is None:
+        raise DartboardError("fit requires y to be passed, but the target y is None.")
+    y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
+    check_consistent_length(X, y)
+    return y

@@ -10,11 +10,12 @@ import tempfile
 import threading
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.callbacks import TQDMProgressBar
@@ -25,7 +26,7 @@ from dartboard.outputs import Outputs
 
 
 def train(
-    module: pl.LightningModule,
+    module: Any,
     batches: Iterable[Any],
     *,
     epochs: int,
@@ -44,8 +45,10 @@ def train(
     With `checkpoint`, training resumes from that file if it exists, and the file is rewritten after any epoch
     that ends `save_every` seconds or more after the last write. `trainer_options` go to Lightning's Trainer.
     """
-    progress = sys.stderr.isatty()
+    package = package_of(module)
+    progress = sys.stderr.isatty() and package is pl
     options: dict[str, Any] = {
+        "max_epochs": epochs,
         "accelerator": "cuda" if torch.cuda.is_available() else "cpu",
         "devices": 1,
         "logger": False,
@@ -59,11 +62,10 @@ def train(
         options["strategy"] = "ddp_spawn"  # Lightning's default would start the whole command again.
     with _quiet(), tempfile.TemporaryDirectory() as folder:
         recorder = _Recorder(checkpoint, save_every, Path(folder) / "curves.json")
-        trainer = pl.Trainer(
-            max_epochs=epochs,
-            callbacks=[recorder, *callbacks, *([_Progress()] if progress else [])],
-            **(options | trainer_options),
-        )
+        hooks = [
+            _native(each, package) for each in (recorder, *callbacks, *([_Progress()] if progress else []))
+        ]
+        trainer = package.Trainer(callbacks=hooks, **(options | trainer_options))
         with _interruptible(trainer):
             resume = checkpoint if checkpoint is not None and checkpoint.exists() else None
             trainer.fit(module.train(), batches, valid_batches, ckpt_path=resume, weights_only=True)
@@ -71,6 +73,53 @@ def train(
     module.trainer = None  # It would keep the optimiser's state and the data alive.
     module.cpu().eval()
     return Outputs(curves=curves)
+
+
+def package_of(module: Any) -> Any:
+    """`pytorch_lightning` or `lightning.pytorch`, whose Trainers refuse each other's modules, or None."""
+    packages = filter(None, (pl, sys.modules.get("lightning.pytorch")))
+    return next((package for package in packages if isinstance(module, package.LightningModule)), None)
+
+
+def overrides(module: Any, hook: str) -> bool:
+    """Whether `module` is a LightningModule with a `hook` of its own."""
+    package = package_of(module)
+    return package is not None and getattr(type(module), hook) is not getattr(package.LightningModule, hook)
+
+
+@contextmanager
+def completed(network: Any, loss: Callable[..., Any], optimiser: Callable[..., Any]) -> Iterator[Any]:
+    """Any module as a LightningModule, which within the block is lent the hooks that it lacks."""
+    module = network
+    if package_of(network) is None:
+        module = pl.LightningModule()
+        module.network = network
+    hooks = {
+        "training_step": lambda batch, *_: loss(network, batch),
+        "configure_optimizers": lambda: optimiser(network),
+    }
+    lent = {name: hook for name, hook in hooks.items() if not overrides(module, name)}
+    vars(module).update(lent)
+    yield module
+    for name in lent:
+        delattr(module, name)
+
+
+@contextmanager
+def seeded(random_state: int | None) -> Iterator[int]:
+    """Seed torch within the block, and leave the caller's generator as it was."""
+    seed = int(np.random.randint(2**31)) if random_state is None else random_state
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        yield seed
+
+
+def _native(callback: Any, package: Any) -> Any:
+    """The callback's hooks, in a class that the package's Trainer accepts."""
+    if isinstance(callback, package.Callback):
+        return callback
+    own = [name for name in vars(type(callback)) if name.startswith("on_")]
+    return package.callbacks.LambdaCallback(**{name: getattr(callback, name) for name in own})
 
 
 class _Recorder(pl.Callback):
@@ -138,13 +187,14 @@ class _Progress(TQDMProgressBar):
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Drop Lightning's banners and tips."""
-    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+    names = ("pytorch_lightning", "lightning_fabric", "lightning.pytorch", "lightning.fabric")
+    loggers = [logging.getLogger(name) for name in names]
     levels = [logger.level for logger in loggers]
     for logger in loggers:
         logger.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+            warnings.filterwarnings("ignore", module="|".join(names))
             warnings.filterwarnings("ignore", message=".*LeafSpec")
             yield
     finally:

@@ -16,7 +16,9 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):
 
     def __getattr__(self, name: str) -> Any:
         if name in ("input_kind", "window", "tasks", "costly", "classes_"):
-            return getattr(self.__dict__.get("estimator_", self.__dict__.get("estimator")), name)
+            inner = self.__dict__.get("estimator_", self.__dict__.get("estimator"))
+            if (value := getattr(inner, name, None)) is not None:
+                return value
         raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
 
     def __sklearn_tags__(self) -> Tags:

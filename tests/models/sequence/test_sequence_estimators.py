@@ -19,20 +19,20 @@ def noise(n=60, features=2):
 
 def recursive(decoder):
     torch.manual_seed(0)
-    network = Network(2, 5, hidden=8, layers=2, decoder=decoder, recursive=True, classify=False)
+    network = Network(2, 5, hidden=8, layers=2, decoder=decoder, recursive=True)
     torch.nn.init.normal_(network.head.weight)
-    return network, torch.randn(4, 3, 2)
+    return network, torch.randn(3, 4, 2)
 
 
 @pytest.mark.parametrize("decoder", [False, True])
 def test_training_never_shows_a_step_the_value_it_predicts(decoder):
     network, window = recursive(decoder)
-    truth = torch.randn(5, 3)
+    truth = torch.randn(3, 5)
     changed = truth.clone()
-    changed[2:] += 1
+    changed[:, 2:] += 1
     before, after = network(window, truth), network(window, changed)
-    assert torch.equal(before[:3], after[:3])
-    assert not torch.allclose(before[3], after[3])
+    assert torch.equal(before[:, :3], after[:, :3])
+    assert not torch.allclose(before[:, 3], after[:, 3])
 
 
 @pytest.mark.parametrize("decoder", [False, True])

@@ -1,15 +1,11 @@
 """The LSTM and the encoder-decoder."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-BLOCK = 2**22
-"""Prediction works through this many gate values at a time."""
-
 
 class Network(nn.Module):
-    """Reads (steps, batch, features), whose first feature is the series, and gives (`outputs`, batch).
+    """Reads (batch, steps, features), whose first feature is the series, and gives (batch, `outputs`).
 
     With `recursive`, each output is the next step's input. Training feeds the true previous value instead,
     and never the value to be predicted. A plain LSTM reads on past its window with the other features held as
@@ -19,18 +15,10 @@ class Network(nn.Module):
     """
 
     def __init__(
-        self,
-        features: int,
-        outputs: int,
-        *,
-        hidden: int,
-        layers: int,
-        decoder: bool,
-        recursive: bool,
-        classify: bool,
+        self, features: int, outputs: int, *, hidden: int, layers: int, decoder: bool, recursive: bool
     ) -> None:
         super().__init__()
-        self.outputs, self.recursive, self.classify = outputs, recursive, classify
+        self.outputs, self.recursive = outputs, recursive
         self.encoder = nn.LSTM(features, hidden, layers)
         self.decoder = nn.LSTM(1, hidden, layers) if decoder else None
         self.head = nn.Linear(hidden, 1 if recursive or decoder else outputs)
@@ -39,18 +27,19 @@ class Network(nn.Module):
 
     def forward(self, window: Tensor, truth: Tensor | None = None, keep: Tensor | float = 1.0) -> Tensor:
         """`keep` is the dropout mask of what the head reads."""
+        window = window.transpose(0, 1)
         if self.decoder is None and not self.recursive:
-            return self.head(self.encoder(window)[0][-1] * keep).T
+            return self.head(self.encoder(window)[0][-1] * keep)
         if self.recursive and truth is None:
             return self._unroll(window)
         steps = (window[-1] if self.decoder is None else window[-1, :, :1]).repeat(self.outputs, 1, 1)
         if self.recursive and truth is not None:
-            steps[1:, :, 0] = truth[:-1]
+            steps[1:, :, 0] = truth.view(len(truth), -1).T[:-1]
         if self.decoder is None:
             hidden = self.encoder(torch.cat([window[:-1], steps]))[0][-self.outputs :]
         else:
             hidden = self.decoder(steps, self.encoder(window)[1])[0]
-        return self.head(hidden * keep)[..., 0]
+        return self.head(hidden * keep)[..., 0].T
 
     def _unroll(self, window: Tensor) -> Tensor:
         hidden, state = self.encoder(window)
@@ -62,20 +51,4 @@ class Network(nn.Module):
         while len(values) < self.outputs:
             hidden, state = reader(torch.cat([values[-1], others], dim=-1), state)
             values.append(self.head(hidden))
-        return torch.cat(values)[..., 0]
-
-    def loss(self, predicted: Tensor, truth: Tensor) -> Tensor:
-        """Cross-entropy against one-hot classes, or mean squared error."""
-        if self.classify:
-            return nn.functional.cross_entropy(predicted.T, truth.T)
-        return nn.functional.mse_loss(predicted, truth)
-
-    @torch.no_grad()
-    def infer(self, X: np.ndarray) -> Tensor:
-        """(outputs, samples) for windows of (samples, steps, features), shown no later value."""
-        size = max(1, BLOCK // (4 * self.encoder.hidden_size * (X.shape[1] + self.outputs)))
-        blocks = (
-            torch.tensor(X[start : start + size], dtype=torch.float32, device=self.head.weight.device)
-            for start in range(0, len(X), size)
-        )
-        return torch.cat([self(block.transpose(0, 1)) for block in blocks], dim=-1).cpu()
+        return torch.cat(values)[..., 0].T

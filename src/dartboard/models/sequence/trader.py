@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 
 from dartboard.errors import DartboardError
 from dartboard.models import checks
-from dartboard.models.lightning import train
+from dartboard.models.lightning import seeded, train
 from dartboard.models.sequence.policy import Policy, RandomEpisodes, as_quotes, walk
 
 BLOCK = 128
@@ -89,8 +89,7 @@ class PolicyTrader(BaseEstimator):
                 "The trader needs two or more training bars, in order and with none left out."
             )
         seed = check_random_state(self.random_state).randint(2**31)
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
+        with seeded(seed):
             self.policy_ = Policy(
                 X.shape[2],
                 self.layers,

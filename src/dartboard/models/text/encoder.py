@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -103,12 +102,3 @@ def check_architecture(architecture: Mapping[str, Any]) -> None:
     sizes: dict[str, Any] = KB_ALBERT | dict(architecture)
     if sizes["hidden_size"] % sizes["num_attention_heads"]:
         raise DartboardError("model.architecture: hidden_size must be a multiple of num_attention_heads.")
-
-
-@contextmanager
-def seeded(random_state: int | None) -> Iterator[int]:
-    """Seed torch within the block, and leave the caller's generator as it was."""
-    seed = int(np.random.randint(2**31)) if random_state is None else random_state
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        yield seed

@@ -15,8 +15,9 @@ from torch.utils.data import DataLoader
 
 from dartboard.errors import DartboardError
 from dartboard.models import checks
+from dartboard.models.lightning import seeded
 from dartboard.models.text.checkpoints import Checkpoint
-from dartboard.models.text.encoder import Encoder, seeded
+from dartboard.models.text.encoder import Encoder
 from dartboard.models.text.packed import Block, pack, states
 from dartboard.models.text.settings import check_optimiser
 from dartboard.models.text.training import Learner, Schedule, as_is

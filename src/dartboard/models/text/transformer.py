@@ -17,9 +17,10 @@ from torch import Tensor, nn
 
 from dartboard.errors import DartboardError
 from dartboard.models import checks
+from dartboard.models.lightning import seeded
 from dartboard.models.text.checkpoints import Checkpoint
 from dartboard.models.text.distinct import class_counts, class_weights, distinct
-from dartboard.models.text.encoder import Encoder, check_architecture, seeded
+from dartboard.models.text.encoder import Encoder, check_architecture
 from dartboard.models.text.packed import Pack, pack, pooled
 from dartboard.models.text.settings import check_optimiser, check_reading
 from dartboard.models.text.training import Learner, Schedule
