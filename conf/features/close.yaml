@@ -1,4 +1,4 @@
 # The close alone. A forecast reads it as returns or levels, whichever dataset.series says.
 _target_: dartboard.features.FeatureSet
-sets: []
-extra: {close: close}
+sets: [close]
+extra: {}

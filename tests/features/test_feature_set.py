@@ -1,13 +1,11 @@
 import pickle
 import re
 from datetime import timedelta
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from made_bars import day, random_bars, typed_bars
@@ -16,7 +14,6 @@ from polars.testing import assert_frame_equal
 from dartboard.errors import DartboardError
 from dartboard.features import FeatureSet, feature_set
 
-ANOMALIES = yaml.safe_load((Path(__file__).parents[2] / "conf/features/anomalies.yaml").read_text())["extra"]
 EVERYTHING = FeatureSet(["raw", "chart", "indicators", "factors", "alpha158"], ANOMALIES)
 
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_bars import HALT, random_bars, typed_bars
 
-from dartboard.evaluation.backtest import Settings
-from dartboard.evaluation.backtest.panel import Panel
+from dartboard.backtest import Settings
+from dartboard.backtest.panel import Panel
 from dartboard.market.fills import hold, quote, step_returns, step_trades
 from dartboard.market.ledger import Ledger, Order
 from dartboard.market.rules import MARKETS

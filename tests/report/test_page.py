@@ -10,8 +10,8 @@ from markdown_it import MarkdownIt
 from verdict_runs import predictions, run
 
 from dartboard.errors import DartboardError
-from dartboard.evaluation.export import csv_bytes
 from dartboard.report import publish
+from dartboard.spreadsheets import csv_bytes
 
 SCRIPT = '<script>document.title="ran"</script><img src=x onerror=alert(1)> 유상증자결정'
 FORMULA = '=HYPERLINK("#A1","감자")'

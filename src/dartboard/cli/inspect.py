@@ -59,7 +59,7 @@ def main(argv: list[str]) -> int:
         return 0
     reading = _read(kind, options)
     if options.csv:
-        from dartboard.evaluation.export import csv_bytes
+        from dartboard.spreadsheets import csv_bytes
 
         sys.stdout.flush()
         sys.stdout.buffer.write(csv_bytes(_iso_times(reading.table)).removeprefix(b"\xef\xbb\xbf"))

@@ -33,8 +33,8 @@ def main(argv: list[str]) -> int:
     if options.out is not None:
         _check_out(options.out, [options.file, *(text.partition("=")[2] for text in options.overrides)])
 
-    from dartboard.evaluation.export import csv_bytes
     from dartboard.experiment.shipping.runs import predict
+    from dartboard.spreadsheets import csv_bytes
 
     predicted = predict(
         options.run_id, options.file, options.overrides, refit=options.refit, since=options.since
@@ -60,7 +60,7 @@ def _check_out(out: Path, inputs: list[str]) -> None:
 
 def _write(table: pl.DataFrame, out: Path) -> None:
     from dartboard.data.stored import write_table
-    from dartboard.evaluation.export import csv_bytes
+    from dartboard.spreadsheets import csv_bytes
     from dartboard.storage import atomic
 
     if out.suffix.lower() == ".parquet":

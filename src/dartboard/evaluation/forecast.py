@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from matplotlib.dates import ConciseDateFormatter
 
-from dartboard.evaluation.figures import ACCENT, BASELINE, MODEL, figure, png
 from dartboard.evaluation.predictions import as_baseline
+from dartboard.figures import ACCENT, BASELINE, MODEL, figure, png, styled
 from dartboard.outputs import Outputs
 
 RUNS = r"^run_\d+$"
@@ -68,6 +68,7 @@ def forecast_outputs(predictions: pl.DataFrame, closes: pl.DataFrame, simulated:
     return outputs
 
 
+@styled()
 def _paths_plot(predictions: pl.DataFrame, closes: pl.DataFrame, simulated: bool) -> bytes:
     """The latest forecast, of the first symbol that has one."""
     latest = predictions.filter(pl.col("known_at") == pl.col("known_at").max())
@@ -102,6 +103,7 @@ def _paths_plot(predictions: pl.DataFrame, closes: pl.DataFrame, simulated: bool
     return png(drawing)
 
 
+@styled()
 def _horizon_plot(model: pl.DataFrame, baseline: pl.DataFrame, simulated: bool) -> bytes:
     drawing = figure(6, 3.2)
     axes = drawing.subplots()

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from dartboard.evaluation.export import csv_bytes
 from dartboard.evaluation.predictions import Metrics, as_baseline
 from dartboard.outputs import Outputs
+from dartboard.spreadsheets import csv_bytes
 
 MISTAKES = 50
 SHOWN_CHARACTERS = 500

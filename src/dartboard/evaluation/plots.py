@@ -8,7 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from dartboard.evaluation.figures import ACCENT, FAINT, MODEL, Backdrop, figure, png
+from dartboard.figures import ACCENT, FAINT, MODEL, Backdrop, figure, png, styled
 
 Span = tuple[int, str, np.generic, np.generic]
 """A fold's number, `train`, `validation` or `test`, and the first and last time of one stretch."""
@@ -16,6 +16,7 @@ Span = tuple[int, str, np.generic, np.generic]
 _ROLES = {"train": FAINT, "validation": ACCENT, "test": MODEL}
 
 
+@styled()
 def confusion_plot(counts: np.ndarray, classes: Sequence[str]) -> bytes:
     """Shaded by each true class's share, so that a rare class is as readable as a common one."""
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -42,6 +43,7 @@ def _confusion_frame(classes: tuple[str, ...]) -> Backdrop:
 
 
 @lru_cache(maxsize=32)
+@styled()
 def folds_plot(spans: tuple[Span, ...]) -> bytes:
     """A row per fold. Cells of a sweep share their folds, so the picture is remembered."""
     n_folds = max(fold for fold, *_ in spans) + 1
@@ -57,6 +59,7 @@ def folds_plot(spans: tuple[Span, ...]) -> bytes:
     return png(drawing)
 
 
+@styled()
 def window_search_plot(curves: Sequence[tuple[Sequence[int], np.ndarray, int]], metric: str) -> bytes:
     """Each fold's validation score by window size, with a dot on the size chosen."""
     drawing = figure(7, 3.6)

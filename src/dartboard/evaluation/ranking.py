@@ -7,8 +7,8 @@ import polars as pl
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from dartboard.data.stored import write_parquet
-from dartboard.evaluation.figures import ACCENT, BASELINE, MODEL, figure, png
 from dartboard.evaluation.predictions import as_baseline
+from dartboard.figures import ACCENT, BASELINE, MODEL, figure, png, styled
 from dartboard.outputs import Outputs
 
 QUANTILES = 5
@@ -71,6 +71,7 @@ def ranking_outputs(predictions: pl.DataFrame, baseline: str) -> Outputs:
     )
 
 
+@styled()
 def _plot(ics: dict[str, pl.DataFrame], quantiles: dict[str, np.ndarray]) -> bytes:
     drawing = figure(9, 3.4)
     left, right = drawing.subplots(1, 2, width_ratios=(3, 2))

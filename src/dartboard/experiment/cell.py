@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from dartboard.backtest import Settings
 from dartboard.data.stored import write_parquet
 from dartboard.datasets.samples import Samples
 from dartboard.errors import DartboardError
-from dartboard.evaluation.backtest import Settings
 from dartboard.evaluation.predictions import score_table, scored_rows_digest
 from dartboard.evaluation.significance import HEADLINES, cell_outputs
 from dartboard.experiment.config import Cell

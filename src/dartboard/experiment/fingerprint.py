@@ -31,6 +31,7 @@ _SHARED_CODE = (
     "validation/*.py",
     "models/*.py",
     "evaluation/**/*.py",
+    "backtest/*.py",
     "experiment/**/*.py",
 )
 _LIBRARIES = (

@@ -1,5 +1,7 @@
 """The built-in formulas. A `{n}` in a name stands for one feature per window length."""
 
+from dartboard.features.anomalies import ANOMALIES
+
 SHORTHANDS = {
     "last_close": "last(close)",
     "previous_close": "lag(last_close, 1)",
@@ -118,4 +120,12 @@ ALPHA158 = {
     },
 )
 
-SETS = {"raw": RAW, "chart": CHART, "indicators": INDICATORS, "factors": FACTORS, "alpha158": ALPHA158}
+SETS = {
+    "raw": RAW,
+    "chart": CHART,
+    "indicators": INDICATORS,
+    "factors": FACTORS,
+    "alpha158": ALPHA158,
+    "anomalies": ANOMALIES,
+    "close": {"close": "close"},
+}

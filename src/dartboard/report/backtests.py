@@ -41,4 +41,8 @@ def equity(row: Row) -> pl.DataFrame | None:
 
 
 def _returns(row: Row) -> list[pl.DataFrame]:
-    return [pl.read_parquet(stored) for run in row.runs if (stored := run.read("returns.parquet"))]
+    return [
+        pl.read_parquet(stored).drop("market", strict=False)
+        for run in row.runs
+        if (stored := run.read("returns.parquet"))
+    ]

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dartboard.errors import DartboardError
-from dartboard.evaluation.export import csv_bytes
 from dartboard.report.backtests import judge_strategies
 from dartboard.report.leaderboard import build_boards, compare_with_leader
 from dartboard.report.page import render
 from dartboard.report.tables import leaderboard, markdown_report
+from dartboard.spreadsheets import csv_bytes
 from dartboard.storage import atomic
 
 if TYPE_CHECKING:

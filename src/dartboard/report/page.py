@@ -9,12 +9,12 @@ from math import isfinite, isnan
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from dartboard.evaluation.export import csv_bytes
 from dartboard.report import charts, panels, tables, wording
 from dartboard.report.font import hangul_face
 from dartboard.report.leaderboard import Board
 from dartboard.report.pairs import paired_view
 from dartboard.report.plots import plots
+from dartboard.spreadsheets import csv_bytes
 
 MAX_DRAWN = 50
 """Past this many test sets, those without a winner are the first to go without charts."""

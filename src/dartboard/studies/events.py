@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
-from dartboard.evaluation.figures import ACCENT, BASELINE, FAINT, MODEL, figure
+from dartboard.figures import ACCENT, BASELINE, FAINT, MODEL, figure
 from dartboard.labels.events import count_reasons, filing_type, new_events
 from dartboard.labels.lexicon import Lexicon
 from dartboard.labels.outcome import crosses_hole, single_index

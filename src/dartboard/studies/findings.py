@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import polars as pl
 from matplotlib.figure import Figure
 
-from dartboard.evaluation.export import csv_bytes
-from dartboard.evaluation.figures import png
+from dartboard.figures import png
 from dartboard.outputs import Outputs
+from dartboard.spreadsheets import csv_bytes
 
 SIMULATED = "The data is simulated. These figures say nothing about any real market."
 

@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
-from dartboard.evaluation.figures import MODEL, figure
 from dartboard.experiment.inputs import instantiate
+from dartboard.figures import MODEL, figure
 from dartboard.labels.events import new_events
 from dartboard.studies.findings import Findings
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
-from dartboard.evaluation.figures import ACCENT, BASELINE, MODEL, figure
+from dartboard.figures import ACCENT, BASELINE, MODEL, figure
 from dartboard.labels.events import count_reasons, new_events
 from dartboard.labels.lexicon import Lexicon
 from dartboard.labels.outcome import Outcome

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
-from dartboard.evaluation.figures import BASELINE, MODEL, figure
+from dartboard.figures import BASELINE, MODEL, figure
 from dartboard.labels.events import CATEGORIES, new_events
 from dartboard.studies.findings import Findings, percent
 from dartboard.studies.panel import Panel

@@ -10,6 +10,7 @@ from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
 from dartboard.experiment.config import Composer, compose, compose_cell
 from dartboard.experiment.inputs import instantiate, load_data
+from dartboard.figures import styled
 from dartboard.labels.lexicon import Lexicon
 from dartboard.storage import atomic
 from dartboard.studies import events, label_diff, labels, plunges, turnover
@@ -20,6 +21,7 @@ from dartboard.tracking.provenance import Input, dvc_hash, git_state
 EXPERIMENT = "studies"
 
 
+@styled()
 def run_study(name: str, overrides: Sequence[str], out: Path, **options: Any) -> Findings:
     """Run `dartboard study name`, write its tables and plots into `out`, and log it to MLflow."""
     findings, sources = _findings(name, list(overrides), dict(options))

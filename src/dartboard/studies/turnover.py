@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
-from dartboard.evaluation.figures import figure
+from dartboard.figures import figure
 from dartboard.labels.outcome import require_daily
 from dartboard.studies.findings import Findings
 

@@ -22,6 +22,7 @@ class Record:
     """The run's page in MLflow's UI."""
     read: Callable[[str], bytes | None] = field(default=lambda name: None, repr=False, compare=False)
     """An artifact's bytes, or None if the run has no such file."""
+    deleted: bool = False
 
 
 def read_file(folder: Path, name: str) -> bytes | None:
@@ -33,7 +34,7 @@ def export_record(record: Record, artifacts: list[str], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name in artifacts:
         (folder / name).write_bytes(record.read(name) or b"")
-    values = {name: getattr(record, name) for name in ("run_id", "name", "params", "metrics", "tags", "url")}
+    values = {name: value for name, value in vars(record).items() if name != "read"}
     (folder / "run.json").write_text(
         json.dumps(values, indent=1, sort_keys=True, ensure_ascii=False), "utf-8"
     )

@@ -103,7 +103,7 @@ class Tracker:
     def take_up(self, fingerprint: str) -> Record | None:
         """As `find`, but removes what a failure or a kill left. Call it while holding the cell's claim."""
         finished = []
-        for run in list(self._search(f"tags.fingerprint = '{fingerprint}'")):
+        for run in list(self.search(f"tags.fingerprint = '{fingerprint}'")):
             if run.info.status == "FINISHED":
                 finished.append(run)
                 continue
@@ -119,8 +119,16 @@ class Tracker:
         ]
         return [
             self._record(run)
-            for run in self._search(" and ".join([*conditions, "attributes.status = 'FINISHED'"]))
+            for run in self.search(" and ".join([*conditions, "attributes.status = 'FINISHED'"]))
         ]
+
+    def tries(self, dataset: str | None = None) -> list[Record]:
+        """Every finished cell, or those of one dataset, newest first. Deleted ones count too."""
+        conditions = ["tags.test_set LIKE '%'", "attributes.status = 'FINISHED'"]
+        if dataset is not None:  # A name can hold anything, so the query only narrows the search.
+            conditions.append(f"params.dataset LIKE '{re.sub('[^A-Za-z0-9_]', '_', dataset)}'")
+        found = map(self._record, self.search(" and ".join(conditions), deleted=True))
+        return [record for record in found if dataset in (None, record.params.get("dataset"))]
 
     def record(self, run_id: str) -> Record:
         return self._record(self.client.get_run(run_id))
@@ -130,7 +138,7 @@ class Tracker:
         start = start.strip().lower()
         if not re.fullmatch(r"[0-9a-f]{1,32}", start):
             raise DartboardError(f"{start!r} is not a run id. `dartboard ui` and the report show them.")
-        found = [run.info.run_id for run in self._search(f"attributes.run_id LIKE '{start}%'")]
+        found = [run.info.run_id for run in self.search(f"attributes.run_id LIKE '{start}%'")]
         if not found:
             raise DartboardError(
                 f"No run has an id that begins with {start}. Work in the folder that holds its mlflow.db, "
@@ -190,14 +198,18 @@ class Tracker:
                 )
         return self._experiments[name]
 
-    def _search(self, condition: str) -> Iterator[Any]:
+    def search(self, condition: str, deleted: bool = False) -> Iterator[Any]:
+        """MLflow's runs that meet `condition`, newest first, with those in its bin if `deleted`."""
+        from mlflow.entities import ViewType
+
         if time.monotonic() > self._listed_until:  # Listing them takes as long as the search itself.
-            self._listed = {experiment.experiment_id for experiment in self.client.search_experiments()}
+            listed = self.client.search_experiments(ViewType.ALL)
+            self._listed = {experiment.experiment_id for experiment in listed}
             self._listed_until = time.monotonic() + 1
         experiments = sorted(self._listed | set(self._experiments.values()))
-        token = None
+        view, token = ViewType.ALL if deleted else ViewType.ACTIVE_ONLY, None
         while True:
-            page = self.client.search_runs(experiments, condition, max_results=1000, page_token=token)
+            page = self.client.search_runs(experiments, condition, view, max_results=1000, page_token=token)
             yield from page
             if not (token := page.token):
                 return
@@ -206,7 +218,11 @@ class Tracker:
         info, folder = run.info, _local_folder(run)
         read = partial(self._download, info.run_id) if folder is None else partial(read_file, folder)
         url = f"{self.ui_address}/#/experiments/{info.experiment_id}/runs/{info.run_id}"
-        return Record(info.run_id, info.run_name, run.data.params, run.data.metrics, run.data.tags, url, read)
+        values, deleted = (
+            (run.data.params, run.data.metrics, run.data.tags),
+            info.lifecycle_stage == "deleted",
+        )
+        return Record(info.run_id, info.run_name, *values, url, read, deleted)
 
     def _download(self, run_id: str, name: str) -> bytes | None:
         parent = name.rpartition("/")[0] or None

@@ -26,7 +26,7 @@ class TuningRun:
         inputs: Sequence[Input],
     ) -> None:
         self.tracker, client = tracker, tracker.client
-        found = next(tracker._search(f"tags.study_id = '{study_id}'"), None)
+        found = next(tracker.search(f"tags.study_id = '{study_id}'"), None)
         if found is None:
             self.run_id = tracker.log(
                 name, params, outputs | Outputs(tags={"study_id": study_id}), inputs=inputs
@@ -35,7 +35,7 @@ class TuningRun:
             self.run_id = found.info.run_id
         client.update_run(self.run_id, "RUNNING")
         self._logged = set()
-        for child in list(tracker._search(f"tags.`mlflow.parentRunId` = '{self.run_id}'")):
+        for child in list(tracker.search(f"tags.`mlflow.parentRunId` = '{self.run_id}'")):
             if child.info.status == "RUNNING":  # A kill came while it was being written.
                 client.set_terminated(child.info.run_id, "KILLED")
                 client.delete_run(child.info.run_id)

@@ -103,7 +103,8 @@ class Classification(Task):
         samples = self.samples
         if "strategy" not in samples.options or not self.config["chronological"]:
             return Outputs()
-        from dartboard.evaluation.backtest import strategy_outputs
+        from dartboard.backtest import Settings, trade
 
         strategy, settings = samples.options["strategy"], self.config["backtest"]
-        return strategy_outputs(strategy, predictions, samples.bars, samples.market, settings)
+        traded = trade(strategy, predictions, samples.bars, samples.market, Settings.of(settings))
+        return Outputs(traded.metrics, tags=traded.tags, files=traded.files()) if traded else Outputs()

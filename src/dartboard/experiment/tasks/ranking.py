@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from sklearn.base import is_regressor
 
+from dartboard.backtest import Settings, select
 from dartboard.datasets.samples import Samples
-from dartboard.evaluation.backtest import Settings, selection_outputs
 from dartboard.evaluation.ranking import ranking_metrics, ranking_outputs
 from dartboard.experiment.tasks.base import Task
 from dartboard.models.protocol import class_scores
@@ -51,14 +51,14 @@ class Ranking(Task):
         if not self.config["chronological"] or samples.bars is None or samples.market is None:
             return outputs
         index = samples.options.get("index")
-        traded = selection_outputs(predictions, samples.bars, samples.market, self.settings, [primary], index)
+        traded = select(predictions, samples.bars, samples.market, self.settings, [primary], index)
         prefix = f"baseline_{primary}_"
         of_primary = {
             "baseline_" + name.removeprefix(prefix): value
             for name, value in traded.metrics.items()
             if name.startswith(prefix)
         }
-        return outputs | traded | Outputs(metrics=of_primary)
+        return outputs | Outputs(traded.metrics | of_primary, tags=traded.tags, files=traded.files())
 
     @cached_property
     def _ranks(self) -> np.ndarray:

@@ -7,15 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from dartboard.datasets.trading import quotes_of
-from dartboard.evaluation.backtest import Settings
-from dartboard.evaluation.trading import (
-    dart_returns,
-    trading_metrics,
-    trading_outputs,
-    with_baselines,
-    with_returns,
-)
+from dartboard.backtest import Account, Settings
+from dartboard.backtest.performance import performance, years_spanned
 from dartboard.experiment.tasks.base import Task
 from dartboard.market.fills import Quotes
 from dartboard.models.sequence.reliance import Probed
@@ -34,12 +27,12 @@ class Trading(Task):
         return super().prepare(model)
 
     def targets(self, model: Any, rows: np.ndarray) -> np.ndarray:
-        quotes = self._quotes[self._next_bars(self.samples.table[rows])]
+        quotes = self._account.quotes_after(self.samples.table[rows])
         return np.column_stack([getattr(quotes, field.name) for field in fields(Quotes)])
 
     def predict(self, model: Any, rows: np.ndarray) -> pl.DataFrame:
         predictions = self.frame(rows).with_columns(prediction=model.predict(self.inputs(model, rows)))
-        predictions = with_returns(predictions, self._quotes[self._next_bars(predictions)])
+        predictions = self._account.with_returns(predictions)
         return predictions.with_columns(
             pl.when(pl.col("label_end").is_not_null()).then(pl.col("held", "score"))
         )
@@ -48,36 +41,18 @@ class Trading(Task):
         return self.combine(predictions)
 
     def combine(self, predictions: pl.DataFrame) -> pl.DataFrame:
-        quotes = self._quotes[self._next_bars(predictions)]
-        darts = dart_returns(predictions, quotes, self._settings.darts)
-        return with_baselines(with_returns(predictions, quotes), quotes, darts)
+        return self._account.with_baselines(self._account.with_returns(predictions))
 
     def metrics(self, predictions: pl.DataFrame) -> dict[str, float]:
-        return trading_metrics(predictions)
-
-    def outputs(self, predictions: pl.DataFrame, trained_on: list[np.ndarray]) -> Outputs:
-        rows = self._next_bars(predictions)
-        quotes = self._quotes[rows]
-        darts = dart_returns(predictions, quotes, self._settings.darts)
-        return trading_outputs(
-            predictions, self._bars[rows], quotes, darts, self.samples.options["simulated"]
+        return performance(
+            predictions["score"].to_numpy(), years_spanned(predictions["label_end"].to_numpy())
         )
 
-    def _next_bars(self, table: pl.DataFrame) -> np.ndarray:
-        """The row of the bar after each sample's. The last bar has none, and stands in for it."""
-        rows = self._bars["time"].search_sorted(table["known_at"], side="right").to_numpy()
-        return np.minimum(rows, self._bars.height - 1)
-
-    @property
-    def _bars(self) -> pl.DataFrame:
-        assert self.samples.bars is not None
-        return self.samples.bars
+    def outputs(self, predictions: pl.DataFrame, trained_on: list[np.ndarray]) -> Outputs:
+        traded = self._account.backtest(predictions, self.samples.options["simulated"])
+        return Outputs(traded.metrics, tags=traded.tags, files=traded.files())
 
     @cached_property
-    def _settings(self) -> Settings:
-        return Settings.of(self.config["backtest"])
-
-    @cached_property
-    def _quotes(self) -> Quotes:
-        assert self.samples.market is not None
-        return quotes_of(self._bars, self._settings.charged(self.samples.market))
+    def _account(self) -> Account:
+        assert self.samples.bars is not None and self.samples.market is not None
+        return Account(self.samples.bars, self.samples.market, Settings.of(self.config["backtest"]))

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from dartboard.evaluation.figures import ACCENT, BASELINE, MODEL, figure, png
 from dartboard.experiment.tuning.study import Study
+from dartboard.figures import ACCENT, BASELINE, MODEL, figure, png, styled
 
 
+@styled()
 def history_plot(study: Study, metric: str, title: str) -> bytes:
     """Trials that stopped early have no score to compare, and are marked along the bottom."""
     drawing = figure(7, 3.8)
@@ -29,6 +30,7 @@ def history_plot(study: Study, metric: str, title: str) -> bytes:
     return png(drawing)
 
 
+@styled()
 def importance_plot(importances: dict[str, float], complete: int, title: str) -> bytes:
     drawing = figure(7, 1.3 + 0.3 * max(len(importances), 1))
     axes = drawing.subplots()

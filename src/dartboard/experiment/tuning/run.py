@@ -19,7 +19,6 @@ import psutil
 from filelock import FileLock, Timeout
 
 from dartboard.errors import DartboardError
-from dartboard.evaluation.export import csv_bytes
 from dartboard.experiment.cell import Evaluation
 from dartboard.experiment.config import Cell
 from dartboard.experiment.fingerprint import digest
@@ -33,6 +32,7 @@ from dartboard.experiment.tuning.space import Space, load_space
 from dartboard.experiment.tuning.study import Study, Trial
 from dartboard.experiment.tuning.winner import winner_cell, write_winner
 from dartboard.outputs import Outputs
+from dartboard.spreadsheets import csv_bytes
 from dartboard.storage import state_folder
 from dartboard.tracking import Record, Tracker
 from dartboard.tracking.provenance import git_state

@@ -8,14 +8,13 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
+from dartboard.backtest.performance import Backtest, report
+from dartboard.backtest.settings import Settings
 from dartboard.errors import DartboardError
-from dartboard.evaluation.backtest.performance import report
-from dartboard.evaluation.backtest.settings import Settings
 from dartboard.market.fills import quote
 from dartboard.market.ledger import Ledger, Order
 from dartboard.market.rules import Market
 from dartboard.market.survivors import survivors_only
-from dartboard.outputs import Outputs
 
 MAX_CELLS = 200_000_000
 QUOTED = ("open", "high", "low", "close", "traded", "fault")
@@ -64,7 +63,7 @@ class Panel:
 
     def trade(
         self, orders: Iterable[Order], names: Sequence[str], index: pl.DataFrame | None = None
-    ) -> Outputs:
+    ) -> Backtest:
         """Run the portfolios in `names`, the strategy first. The orders' further columns are the darts."""
         ledger = Ledger(
             self.quotes, len(names) + self.settings.darts, self.delisted_at, self.settings.delisting_value
@@ -79,7 +78,7 @@ class Panel:
             np.divide(amount, before, out=np.zeros_like(before), where=before > 0)[1:]
             for amount in (history.traded, history.costs)
         )
-        outputs = report(
+        backtest = report(
             self.time[1:],
             named,
             returns[len(names) :],
@@ -88,15 +87,10 @@ class Panel:
             darts_traded=traded[:, len(names) :].mean(axis=1),
             survivors=self.survivors_only,
         )
-        return outputs | Outputs(
-            metrics={
-                "blocked_orders": int(ledger.blocked[0]),
-                "delisted_holdings": int(ledger.delistings[0]),
-            },
-            tags={
-                "delisting_value": f"{self.settings.delisting_value:.0%} of the last close",
-            },
-        )
+        backtest.metrics["blocked_orders"] = int(ledger.blocked[0])
+        backtest.metrics["delisted_holdings"] = int(ledger.delistings[0])
+        backtest.tags["delisting_value"] = f"{self.settings.delisting_value:.0%} of the last close"
+        return backtest
 
 
 def _index_returns(index: pl.DataFrame, time: np.ndarray) -> np.ndarray:

@@ -5,21 +5,21 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from dartboard.evaluation.backtest.panel import Panel
-from dartboard.evaluation.backtest.settings import Settings
+from dartboard.backtest.panel import Panel
+from dartboard.backtest.performance import Backtest
+from dartboard.backtest.settings import Settings
 from dartboard.market.ledger import Order
 from dartboard.market.rules import Market
-from dartboard.outputs import Outputs
 
 
-def selection_outputs(
+def select(
     predictions: pl.DataFrame,
     bars: pl.DataFrame,
     market: Market,
     settings: Settings,
     baselines: Sequence[str] = (),
     index: pl.DataFrame | None = None,
-) -> Outputs:
+) -> Backtest:
     """Trade `score` and each baseline's score alike, beside the whole universe and the darts.
 
     Each `known_at` is a rebalance, and its rows are the universe. The run ends at the last `label_end`.

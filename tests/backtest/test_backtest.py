@@ -1,4 +1,3 @@
-import io
 from datetime import timedelta
 
 import numpy as np
@@ -8,20 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_bars import HALT, day, random_bars, typed_bars, weekdays
 
+from dartboard.backtest import Settings, select, trade
+from dartboard.backtest.performance import performance, report
+from dartboard.backtest.selection import throw_darts
 from dartboard.errors import DartboardError
-from dartboard.evaluation.backtest import Settings, selection_outputs, strategy_outputs
-from dartboard.evaluation.backtest.performance import performance, report
-from dartboard.evaluation.backtest.selection import throw_darts
 from dartboard.market.rules import MARKETS
 
 KRX = MARKETS["krx"]
 FREE = {"fee": 0, "slippage": 0, "sales_tax": 0, "darts": 19}
-
-
-@pytest.fixture(autouse=True)
-def no_drawing(request, monkeypatch):
-    if "plot" not in request.node.name:
-        monkeypatch.setattr("dartboard.evaluation.backtest.performance._equity_plot", lambda *parts: b"")
 
 
 def said(column, *rows, horizon=1):
@@ -30,13 +23,13 @@ def said(column, *rows, horizon=1):
 
 
 def returns(outputs):
-    return pl.read_parquet(io.BytesIO(outputs.files["returns.parquet"]))
+    return outputs.returns
 
 
 def test_the_best_scores_are_bought_at_the_next_open():
     bars = typed_bars(a=[100, (110, 121), (121, 110)], b=[100, 100, (100, 120)])
     scores = said("score", ("a", 0, 2), ("b", 0, 1), ("a", 1, 1), ("b", 1, 2))
-    outputs = selection_outputs(scores, bars, KRX, Settings(top_k=1, **FREE))
+    outputs = select(scores, bars, KRX, Settings(top_k=1, **FREE))
     assert returns(outputs)["strategy"].to_list() == pytest.approx([0.1, 0.2])
     assert returns(outputs)["equal_weight"].to_list() == pytest.approx([0.05, (0.2 - 1 / 11) / 2])
     assert outputs.metrics["total_return"] == pytest.approx(0.32)
@@ -46,7 +39,7 @@ def test_the_best_scores_are_bought_at_the_next_open():
 def test_a_buffer_keeps_a_holding_that_still_ranks_well():
     bars = typed_bars(a=[100, 100, (100, 110)], b=[100, 100, (100, 120)], c=[100] * 3)
     scores = said("score", *zip("abcabc", [0, 0, 0, 1, 1, 1], [3, 2, 1, 2, 3, 1], strict=True))
-    outputs = selection_outputs(scores, bars, KRX, Settings(top_k=1, buffer=2, **FREE))
+    outputs = select(scores, bars, KRX, Settings(top_k=1, buffer=2, **FREE))
     assert outputs.metrics["total_return"] == pytest.approx(0.1)
 
 
@@ -61,7 +54,7 @@ def test_planted_skill_beats_every_dart_and_the_plot_is_drawn():
         bars, pl.col("symbol").cast(pl.Int64) + np.random.default_rng(0).normal(0, 2, 200)
     )
     index = bars.filter(symbol="100000")
-    outputs = selection_outputs(scores, bars, KRX, Settings(top_quantile=0.2), index=index)
+    outputs = select(scores, bars, KRX, Settings(top_quantile=0.2), index=index)
     assert outputs.metrics["darts_p_value"] < 0.02
     assert outputs.metrics["annual_darts_turnover"] == pytest.approx(
         outputs.metrics["annual_turnover"], rel=0.1
@@ -69,7 +62,7 @@ def test_planted_skill_beats_every_dart_and_the_plot_is_drawn():
     assert outputs.metrics["baseline_index_total_return"] == pytest.approx(
         index["close"][-1] / index["close"][0] - 1
     )
-    assert outputs.files["equity.png"].startswith(b"\x89PNG")
+    assert outputs.files()["equity.png"].startswith(b"\x89PNG")
     assert outputs.tags["survivors_only"] == "true"
 
 
@@ -77,9 +70,7 @@ def test_scores_without_skill_land_anywhere_among_the_darts():
     bars, random = random_bars(20, 200), np.random.default_rng(0)
     settings = Settings(top_k=4, darts=39)
     p_values = [
-        selection_outputs(monthly_scores(bars, random.random(200)), bars, KRX, settings).metrics[
-            "darts_p_value"
-        ]
+        select(monthly_scores(bars, random.random(200)), bars, KRX, settings).metrics["darts_p_value"]
         for _ in range(30)
     ]
     assert 0.35 < np.mean(p_values) < 0.65 and np.std(p_values) > 0.2
@@ -96,7 +87,7 @@ def test_darts_have_the_size_and_turnover_asked_for(size, kept, seed):
 def test_long_flat_holds_from_the_open_after_each_call():
     bars = typed_bars(a=[100, (105, 110), (121, 130), (125, 100), (100, 90)])
     calls = said("prediction", ("a", 0, 1), ("a", 1, 0), ("a", 2, 0), ("a", 3, 1))
-    outputs = strategy_outputs("long_flat", calls, bars, KRX, {"fee": 0.01, "slippage": 0})
+    outputs = trade("long_flat", calls, bars, KRX, Settings(fee=0.01, slippage=0))
     expected = [110 / 105 / 1.01 - 1, 1.1 * 0.9877 - 1, 0, 0.9 / 1.01 - 1]
     assert returns(outputs)["strategy"].to_list() == pytest.approx(expected)
     assert outputs.metrics["baseline_buy_and_hold_total_return"] == pytest.approx(90 / 105 / 1.01 - 1)
@@ -105,13 +96,13 @@ def test_long_flat_holds_from_the_open_after_each_call():
 
 def test_always_long_is_no_better_than_its_darts():
     calls = said("prediction", *(("100000", at, 1) for at in range(49)))
-    assert strategy_outputs("long_flat", calls, random_bars(1, 50), KRX, {}).metrics["darts_p_value"] == 1
+    assert trade("long_flat", calls, random_bars(1, 50), KRX, Settings()).metrics["darts_p_value"] == 1
 
 
 def test_long_flat_gives_each_symbol_an_account_and_closes_the_delisted():
     bars = typed_bars(a=[100, (100, 120)], b=[100, HALT, (100, 110), 121])
     calls = said("prediction", ("a", 0, 1), ("b", 0, 1), ("b", 2, 1))
-    outputs = strategy_outputs("long_flat", calls, bars, KRX, FREE | {"delisting_value": 0.5})
+    outputs = trade("long_flat", calls, bars, KRX, Settings(delisting_value=0.5, **FREE))
     assert (1 + returns(outputs)["strategy"]).cum_prod().to_list() == pytest.approx([1.1, 0.85, 0.905])
     assert outputs.tags["survivors_only"] == "false"
 
@@ -119,15 +110,15 @@ def test_long_flat_gives_each_symbol_an_account_and_closes_the_delisted():
 def test_avoid_steps_aside_from_the_next_open_for_a_while():
     bars = typed_bars(a=[100, 100, (90, 80), 70, (60, 66), 66], b=[100] * 6)
     flags = said("prediction", ("b", 0, 0), ("a", 1, 1), (None, 1, 1), ("unlisted", 1, 1), ("b", 2, 0))
-    outputs = strategy_outputs("avoid", flags, bars, KRX, FREE | {"avoid_bars": 2})
+    outputs = trade("avoid", flags, bars, KRX, Settings(avoid_bars=2, **FREE))
     assert returns(outputs)["strategy"].to_list() == pytest.approx([0, -0.05, 0, 0.045 / 0.95, 0])
     assert outputs.metrics["baseline_equal_weight_total_return"] == pytest.approx(-0.17)
 
 
 def test_filings_without_prices_have_no_backtest():
     flags = said("prediction", ("other", 0, 1))
-    assert not strategy_outputs("avoid", flags, None, None, {}).metrics
-    assert not strategy_outputs("avoid", flags, typed_bars(a=[1, 1]), KRX, {}).metrics
+    assert not trade("avoid", flags, None, None, Settings())
+    assert not trade("avoid", flags, typed_bars(a=[1, 1]), KRX, Settings())
 
 
 def test_performance_worked_by_hand():

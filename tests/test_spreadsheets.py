@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dartboard.evaluation.export import csv_bytes
+from dartboard.spreadsheets import csv_bytes
 
 
 def cells(frame):

@@ -1,50 +1,47 @@
 """Strategies that step in and out of each symbol on a classifier's word."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 
+from dartboard.backtest.panel import QUOTED, Panel
+from dartboard.backtest.performance import Backtest, report
+from dartboard.backtest.settings import Settings
 from dartboard.errors import DartboardError
-from dartboard.evaluation.backtest.panel import QUOTED, Panel
-from dartboard.evaluation.backtest.performance import report
-from dartboard.evaluation.backtest.settings import Settings
 from dartboard.market.fills import Quotes, hold, quote, step_returns, step_trades
 from dartboard.market.ledger import Order
 from dartboard.market.rules import Market
 from dartboard.market.survivors import survivors_only
-from dartboard.outputs import Outputs
 
 
-def strategy_outputs(
+def trade(
     strategy: str,
     predictions: pl.DataFrame,
     bars: pl.DataFrame | None,
     market: Market | None,
-    settings: Mapping[str, Any],
-) -> Outputs:
+    settings: Settings,
+) -> Backtest | None:
     """Trade a binary `prediction`: `long_flat` holds while it is 1, and `avoid` steps aside after a 1.
 
-    Where no prediction has prices to trade at, there are no results.
+    Where no prediction has prices to trade at, there is no backtest.
     """
     strategies = {"long_flat": _long_flat, "avoid": _avoid}
     if strategy not in strategies:
         raise DartboardError(f"There is no strategy {strategy}. Choose from {', '.join(strategies)}.")
-    checked = Settings.of(settings)
     if bars is None or market is None:
-        return Outputs()
+        return None
     priced = predictions.filter(
         pl.col("symbol").is_in(bars["symbol"].unique().implode()),
         pl.col("known_at").is_between(bars["time"].min(), bars["time"].max(), closed="left"),
     )
     if priced.is_empty():
-        return Outputs()
-    return strategies[strategy](priced.sort("known_at", maintain_order=True), bars, market, checked)
+        return None
+    return strategies[strategy](priced.sort("known_at", maintain_order=True), bars, market, settings)
 
 
-def _long_flat(predictions: pl.DataFrame, bars: pl.DataFrame, market: Market, settings: Settings) -> Outputs:
+def _long_flat(predictions: pl.DataFrame, bars: pl.DataFrame, market: Market, settings: Settings) -> Backtest:
     """Each symbol has an equal, separate account. A dart holds the same positions, shifted in time."""
     start, end = predictions.select(pl.col("known_at").min(), pl.col("label_end").max()).row(0)
     time = bars["time"].filter(bars["time"].is_between(start, end, closed="right")).unique().sort().to_numpy()
@@ -94,7 +91,7 @@ def _as_slice(columns: np.ndarray) -> slice | np.ndarray:
     return slice(columns[0], columns[-1] + 1) if columns[-1] - columns[0] < len(columns) else columns
 
 
-def _avoid(predictions: pl.DataFrame, bars: pl.DataFrame, market: Market, settings: Settings) -> Outputs:
+def _avoid(predictions: pl.DataFrame, bars: pl.DataFrame, market: Market, settings: Settings) -> Backtest:
     calendar = bars["time"].unique().sort()
     last = calendar.search_sorted(predictions["known_at"][-1], side="right") + settings.avoid_bars
     panel = Panel(bars, predictions["known_at"][0], calendar[min(last, len(calendar) - 1)], market, settings)

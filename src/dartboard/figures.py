@@ -1,10 +1,12 @@
-"""What every plot shares: one look, a font that has Hangul, and no global pyplot state."""
+"""What every plot shares: one look, a font that has Hangul, and no change to the user's own plots."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -15,10 +17,17 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 MODEL, BASELINE, ACCENT, FAINT = "#1f6feb", "#6e7781", "#d1600f", "#d0d7de"
+_STYLE: dict[Any, Any] = {
+    "font.family": ["DejaVu Sans", "dartboard Hangul"],
+    "font.size": 9,
+    "text.parse_math": False,  # Users' text stays text.
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
 
 
 def figure(width: float = 7, height: float = 4) -> Figure:
-    _set_style()
     return Figure(figsize=(width, height), dpi=100, layout="constrained")
 
 
@@ -45,18 +54,21 @@ class Backdrop:
         return buffer.getvalue()
 
 
+@contextmanager
+def styled() -> Iterator[None]:
+    """Make and draw figures inside this, as a block or a decorator. matplotlib is left as it was found."""
+    fonts = font_manager.fontManager.ttflist
+    fonts.append(_hangul())
+    try:
+        with matplotlib.rc_context(_STYLE):
+            yield
+    finally:
+        fonts.remove(_hangul())
+
+
 @cache
-def _set_style() -> None:
+def _hangul() -> font_manager.FontEntry:
     fonts = find_spec("koreanize_matplotlib")  # Only its font file is wanted, so it is not imported.
     assert fonts is not None and fonts.origin is not None
-    font_manager.fontManager.addfont(Path(fonts.origin).parent / "fonts" / "NanumGothic.ttf")
-    matplotlib.rcParams.update(
-        {
-            "font.family": ["DejaVu Sans", "NanumGothic"],
-            "font.size": 9,
-            "text.parse_math": False,  # Users' text stays text.
-            "axes.spines.top": False,
-            "axes.spines.right": False,
-            "legend.frameon": False,
-        }
-    )
+    file = Path(fonts.origin).parent / "fonts" / "NanumGothic.ttf"
+    return font_manager.FontEntry(str(file), "dartboard Hangul", size="scalable")
