@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from dartboard.data.stored import write_parquet
+from dartboard.metrics.returns import performance, years_spanned
 
-YEAR = np.timedelta64(31_557_600, "s")
 POINTS = 600
 """The darts' band is drawn through about this many bars."""
 
@@ -50,11 +50,6 @@ def draw(plot: str, *values: object) -> bytes:
     from dartboard.backtest import plots
 
     return getattr(plots, plot)(*values)
-
-
-def years_spanned(time: np.ndarray) -> float:
-    """By these bars, the first one's own length included."""
-    return (time[-1] - time[0]) / YEAR * len(time) / (len(time) - 1) if len(time) > 1 else np.nan
 
 
 def report(
@@ -104,17 +99,3 @@ def report(
 def mean_growth(darts: np.ndarray) -> np.ndarray:
     """The return at each bar of a portfolio that grows as the darts do on average."""
     return np.expm1(np.log1p(np.maximum(darts, -1 + 1e-12)).mean(axis=0))
-
-
-def performance(returns: np.ndarray, years: float) -> dict[str, float]:
-    """Annual figures use the bars that a year of this data really has, and a risk-free rate of 0."""
-    equity = np.cumprod(1 + returns)
-    deviation = returns.std(ddof=1) if len(returns) > 1 else 0.0
-    with np.errstate(over="ignore"):
-        annual = equity[-1] ** (1 / years) - 1
-    return {
-        "total_return": float(equity[-1] - 1),
-        "annual_return": float(annual) if np.isfinite(annual) else np.nan,
-        "sharpe": float(returns.mean() / deviation * np.sqrt(len(returns) / years)) if deviation else np.nan,
-        "max_drawdown": float(np.max(1 - equity / np.maximum(np.maximum.accumulate(equity), 1))),
-    }
