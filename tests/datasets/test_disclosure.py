@@ -55,7 +55,10 @@ def test_outcomes_make_one_sample_per_event_and_count_the_rest():
     assert samples.table["text"][0] == f"{BAD}\n본문"
     reasons = ("category", "correction", "duplicate", "no_prices", "unfinished")
     assert samples.outputs.metrics == {f"left_out_{reason}": 1 for reason in reasons}
-    assert (samples.headline, samples.baselines) == ("roc_auc", ("volatility", "constant"))
+    assert (samples.headline, samples.baselines) == (
+        "roc_auc",
+        ("volatility", "volatility_forecast", "constant"),
+    )
     assert samples.outputs.tags["caveat_titles"].startswith("3 of the 4 filings")
     assert "trainable" not in samples.table.columns
 

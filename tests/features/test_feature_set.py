@@ -13,6 +13,7 @@ from polars.testing import assert_frame_equal
 
 from dartboard.errors import DartboardError
 from dartboard.features import FeatureSet, feature_set
+from dartboard.features.anomalies import ANOMALIES
 
 EVERYTHING = FeatureSet(["raw", "chart", "indicators", "factors", "alpha158"], ANOMALIES)
 

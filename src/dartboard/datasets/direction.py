@@ -9,6 +9,7 @@ from dartboard.datasets.bar_samples import SAMPLE_ID, label_end
 from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
+from dartboard.features.volatility import Chart
 from dartboard.outputs import Outputs
 
 
@@ -36,14 +37,16 @@ def build(data: Data, features: Callable[..., pl.DataFrame]) -> Samples:
         "left_out_halted": bars.height - table.height,
         "left_out_price_fault": table["crosses_fault"].sum(),
     }
+    table = table.hstack(Chart(bars).recent_moves(table["row"].to_numpy().astype(int), scaled=True))
     return Samples(
         table.filter(~pl.col("crosses_fault")).drop("crosses_fault").sort("known_at", "symbol"),
         task="classification",
         headline="accuracy",
+        baselines=("constant", "recent_moves"),
         classes=("Not up", "Up"),
         features=features_at(features, data, np.arange(bars.height)),
         bars=bars,
         market=data.market,
-        options={"strategy": "long_flat"},
+        strategy="long_flat",
         outputs=Outputs(metrics={name: float(count) for name, count in left_out.items()}),
     )

@@ -11,6 +11,7 @@ from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
+from dartboard.features.volatility import Chart
 from dartboard.labels.events import count_reasons, filing_text, new_events
 from dartboard.labels.outcome import require_daily
 from dartboard.outputs import Outputs
@@ -54,21 +55,21 @@ def build(
     numbers, bars = None, None
     if data.has("prices") or by_outcome:
         bars = data.bars
-        table, numbers = _with_prices(table, data, features)
+        table, numbers = _with_prices(table, data, features, getattr(label, "horizon", 20))
     if not by_outcome:
-        table = table.drop("baseline_volatility_score", strict=False)
+        table = table.drop("^(baseline|clue)_.*$")
     return Samples(
         table,
         task="classification",
         headline="roc_auc" if by_outcome else "f1",
-        baselines=("volatility", "constant") if by_outcome else ("constant",),
+        baselines=("volatility", "volatility_forecast", "constant") if by_outcome else ("constant",),
         classes=("Other", wanted),
         features=numbers,
         tune_threshold=True,
         bars=bars,
         market=data.market,
-        options={"bodies": _mostly_with_bodies(events)}
-        | ({"strategy": "avoid"} if kind == "down" and bars is not None else {}),
+        strategy="avoid" if kind == "down" and bars is not None else None,
+        bodies=_mostly_with_bodies(events),
         outputs=Outputs(
             metrics={f"left_out_{reason}": float(count) for reason, count in left_out.items()},
             tags=_caveats(events),
@@ -77,9 +78,9 @@ def build(
 
 
 def _with_prices(
-    table: pl.DataFrame, data: Data, features: Callable[..., pl.DataFrame] | None
+    table: pl.DataFrame, data: Data, features: Callable[..., pl.DataFrame] | None, horizon: int
 ) -> tuple[pl.DataFrame, pl.DataFrame | None]:
-    """Add each filing's trailing volatility and its row of features: an empty one if it has no bar yet."""
+    """Add each filing's volatilities and its row of features: an empty one if it has no bar yet."""
     require_daily(data.bars, "data.prices")
     last_filings = table.group_by("symbol").agg(last=pl.col("known_at").max())
     needed = pl.col("symbol").replace_strict(last_filings["symbol"], last_filings["last"], default=None)
@@ -96,7 +97,11 @@ def _with_prices(
     latest = bars.select("symbol", known_at="time", baseline_volatility_score=volatility).with_row_index(
         "row"
     )
-    table = table.join_asof(latest, on="known_at", by="symbol", check_sortedness=False).with_columns(
+    table = table.join_asof(latest, on="known_at", by="symbol", check_sortedness=False)
+    rows = table["row"].drop_nulls().unique()
+    forecast = Chart(data.bars).forecast(keep.arg_true().gather(rows).to_numpy().astype(int), horizon)
+    forecast = forecast.rename({"forecast": "baseline_volatility_forecast_score"}).with_columns(rows)
+    table = table.join(forecast, "row", "left", maintain_order="left").with_columns(
         pl.col("row").fill_null(bars.height)
     )
     if features is None:

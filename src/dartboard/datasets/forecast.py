@@ -1,6 +1,7 @@
 """What will the next closes be?"""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
+from dartboard.features.volatility import Chart
 from dartboard.outputs import Outputs
 
 MAX_BARS = 2000
@@ -21,6 +23,22 @@ HALF_LIFE, MIN_RETURNS = 20, 10
 """Of the trailing volatility that scales intervals."""
 
 
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class ForecastSamples(Samples):
+    """What the `forecast` task needs beyond any samples. The numbers are `build`'s settings."""
+
+    series: pl.DataFrame
+    """Beside each row of the features: `returns` or `levels`, never rescaled, `volatility` and `segment`."""
+    horizon: int
+    lags: int
+    smoothing: float
+    coverage: float | None
+
+    @property
+    def levels(self) -> bool:
+        return "levels" in self.series.columns
+
+
 def build(
     data: Data,
     features: Callable[..., pl.DataFrame],
@@ -29,7 +47,7 @@ def build(
     lags: int = 30,
     smoothing: float = 0.0,
     coverage: float | None = 0.8,
-) -> Samples:
+) -> ForecastSamples:
     """A sample per traded bar, known at its close, whose target is the list of the next `horizon` closes.
 
     They are the file's own closes: a dividend's drop is part of what is forecast, while closes after a split
@@ -74,23 +92,20 @@ def build(
         raise DartboardError(f"No symbol has more bars than dataset.horizon={horizon}. Lower it.")
     others = features_at(features, data, np.arange(bars.height)).drop("symbol", "time", "close", strict=False)
     others = others.rename({series: f"feature_{series}"}, strict=False)
-    return Samples(
+    table = table.hstack(Chart(data.bars).recent_moves(table["row"].to_numpy().astype(int), scaled=False))
+    return ForecastSamples(
         table.sort("known_at", "symbol"),
         task="forecast",
         headline="rmse",
-        baselines=("last_close",),
+        baselines=("last_close", "recent_moves"),
         features=bars.select("symbol", "time", series).hstack(others.get_columns()),
         bars=data.bars,
         market=data.market,
-        options={
-            "series": bars.select("symbol", "time", series, "volatility", "segment"),
-            "levels": series == "levels",
-            "simulated": data.simulated,
-            "horizon": horizon,
-            "lags": lags,
-            "smoothing": smoothing,
-            "coverage": coverage,
-        },
+        series=bars.select("symbol", "time", series, "volatility", "segment"),
+        horizon=horizon,
+        lags=lags,
+        smoothing=smoothing,
+        coverage=coverage,
         outputs=Outputs(metrics={name: float(count) for name, count in left_out.items()}),
     )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
@@ -20,43 +20,76 @@ INPUT_COLUMNS = ("text", "row")
 MAX_WINDOW_NUMBERS = 500_000_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False, eq=False)
 class Samples:
-    """Inputs and targets that know their times.
+    """Inputs and targets that know their times. `dartboard.make_samples` and dataset builders return one.
 
-    `table` has a row per sample, ordered by `known_at`:
+    Parameters
+    ----------
+    table
+        A row per sample, ordered by `known_at`:
 
-    - `sample_id` (a unique string that does not depend on other rows) and `symbol`;
-    - `known_at`, when the inputs were public, and `label_end`, when the target became known.
-      Both are null throughout for undated samples;
-    - `target`: an index into `classes`, or the task's own numbers. Null where it is not known yet: such
-      rows are never trained on or scored, but `dartboard predict` predicts them;
-    - `text`, for text models, and `row`, the sample's row in `features`, for all others;
-    - `trainable` (optional): false for rows that are scored but never trained on;
-    - `baseline_<name>_score` for each baseline that is a rule of thumb, and anything else that the task
-      needs, such as `forward_return`. These columns carry over into the predictions.
+        - `sample_id`, a unique string that does not depend on other rows, and `symbol`;
+        - `known_at`, when the inputs were public, and `label_end`, when the target became known. Both are
+          null throughout for undated samples;
+        - `target`: an index into `classes`, or the task's own numbers. Rows where it is null, as it is not
+          known yet, are never trained on or scored, but `dartboard predict` predicts them;
+        - `text`, for text models, and `row`, the sample's row in `features`, for all others;
+        - `trainable` (optional): false for rows that are scored but never trained on;
+        - the columns of `baselines`, and anything else that the task needs, such as `forward_return`.
+          These carry over into the predictions.
+    task
+        `classification`, `ranking`, `regression`, `forecast` or `trading`, or a subclass of
+        `dartboard.tasks.Task`.
+    headline
+        The metric that ranks runs, by name.
+    baselines
+        Rules of thumb to beat, the primary first, beside those that the task adds. Each is a column
+        `baseline_<name>_score`, or columns `clue_<name>_*`, on which the target is regressed using the past
+        alone. `constant` needs no column.
+    classes
+        The name of each class, if the target is one.
+    features
+        `symbol`, `time` and numbers, ordered by symbol and time. A table model sees the sample's own row, and
+        a sequence model the rows of that symbol that end there.
+    tune_threshold
+        Whether class 1 is so rare that a classifier's cut must be chosen for F1.
+    bars, market, index
+        Clean prices, their market's rules and an index to draw, where predictions can be traded.
+    strategy
+        How a binary prediction is traded: `long_flat` holds while it is 1, and `avoid` steps aside after a 1.
+    bodies
+        Whether the texts are mostly whole filings, and not titles alone.
+    simulated
+        Whether the data is simulated.
+    name
+        The dataset's. Runs of one name whose test periods overlap count as tries of one question.
+    outputs
+        Logged with each run: `left_out_<reason>` counts as metrics, and `caveat_<topic>` sentences as tags.
 
-    `features` has `symbol`, `time` and numbers, ordered by symbol and time. A table model sees the sample's
-    own row; a sequence model sees the rows of that symbol that end there.
+    Examples
+    --------
+    >>> import dartboard
+    >>> samples = dartboard.make_samples("direction")
+    >>> samples.classes, len(samples.feature_names)
+    (('Not up', 'Up'), 15)
     """
 
     table: pl.DataFrame
-    task: str
-    """`classification`, `ranking`, `forecast` or `trading`."""
+    task: str | type
     headline: str
-    """The metric that ranks runs."""
     baselines: tuple[str, ...] = ("constant",)
-    """The primary first. `constant` needs no column: it is worked out from each fold's training targets."""
     classes: tuple[str, ...] = ()
     features: pl.DataFrame | None = None
     tune_threshold: bool = False
     bars: pl.DataFrame | None = None
-    """Clean prices, for tasks whose predictions are traded."""
     market: Market | None = None
-    options: dict[str, Any] = field(default_factory=dict)
-    """Anything else that the task needs from the dataset, such as an index to draw."""
+    index: pl.DataFrame | None = None
+    strategy: str | None = None
+    bodies: bool = False
+    simulated: bool = False
+    name: str = ""
     outputs: Outputs = field(default_factory=Outputs)
-    """Logged with each run: `left_out_<reason>` counts, caveats as tags."""
 
     def __post_init__(self) -> None:
         if missing := [name for name in KEYS if name not in self.table.columns]:
@@ -69,7 +102,16 @@ class Samples:
     def __len__(self) -> int:
         return self.table.height
 
-    def labelled(self) -> Samples:
+    def __repr__(self) -> str:
+        times = self.table["known_at"]
+        period = f"{times[0]:%Y-%m-%d} to {times[-1]:%Y-%m-%d}" if self.dated and len(self) else "undated"
+        kind = "simulated samples" if self.simulated else "samples"
+        return f"<{len(self):,} {kind}, {period}, with {len(self.feature_names):,} features>"
+
+    def labelled(self) -> Self:
+        """The samples whose target is known."""
+        if not self.table["target"].has_nulls():
+            return self
         return replace(self, table=self.table.filter(pl.col("target").is_not_null()))
 
     def trainable(self, rows: np.ndarray) -> np.ndarray:
@@ -79,6 +121,13 @@ class Samples:
     def labels(self) -> np.ndarray:
         """Each sample's class, for stratifying; all 0 where the task has no classes."""
         return self.table["target"].to_numpy() if self.classes else np.zeros(len(self), int)
+
+    @cached_property
+    def first_alike(self) -> np.ndarray:
+        """For each sample, the first whose text it nearly repeats."""
+        from dartboard.datasets.repeats import first_alike
+
+        return first_alike(self.table["text"])
 
     @property
     def dated(self) -> bool:

@@ -1,7 +1,9 @@
 """Any labelled text file."""
 
+import numpy as np
 import polars as pl
 
+from dartboard.datasets.repeats import first_alike
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
@@ -11,10 +13,10 @@ MAX_CLASSES = 200
 
 
 def build(data: Data) -> Samples:
-    """A sample per distinct text, or per text and time if the file is dated. Classes are in sorted order.
+    """A sample per distinct text. Classes are in sorted order, and letter case does not tell them apart.
 
-    Repeats are left out, since a random split would put one text on both sides. Labels that differ only in
-    letter case are one class.
+    A text that nearly repeats an earlier one is left out: a split would put the two on opposite sides, and
+    the model would be scored on what it had learnt by heart.
     """
     texts = data.texts
     if "label" not in texts.columns:
@@ -29,14 +31,20 @@ def build(data: Data) -> Samples:
             f"The label column has {len(classes):,} distinct values, and 2 to {MAX_CLASSES} are needed. "
             "Check data.label_column."
         )
-    distinct = texts.sort(label.is_null(), maintain_order=True).unique(["text", "time"], keep="first")
-    table = distinct.sort("time", "line").select(
-        sample_id=pl.col("line").cast(pl.String),
-        symbol=pl.lit(None, pl.String),
-        known_at="time",
-        label_end="time",
-        target=label.replace_strict(classes, range(len(classes)), return_dtype=pl.Int64),
-        text="text",
+    labelled = texts.drop_nulls("label").sort("time", "line")
+    distinct = labelled.filter(first_alike(labelled["text"]) == np.arange(labelled.height))
+    unlabelled = texts.filter(label.is_null()).unique(["text", "time"], keep="first")
+    table = (
+        pl.concat([distinct, unlabelled])
+        .sort("time", "line")
+        .select(
+            sample_id=pl.col("line").cast(pl.String),
+            symbol=pl.lit(None, pl.String),
+            known_at="time",
+            label_end="time",
+            target=label.replace_strict(classes, range(len(classes)), return_dtype=pl.Int64),
+            text="text",
+        )
     )
     left_out = {
         "left_out_duplicate": texts.height - table.height,

@@ -51,7 +51,6 @@ def build(data: Data, features: Callable[..., pl.DataFrame]) -> Samples:
         features=features_at(features, data, np.arange(bars.height)),
         bars=bars,
         market=data.market,
-        options={"simulated": data.simulated},
     )
 
 

@@ -12,6 +12,7 @@ from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
 from dartboard.features import FeatureSet
+from dartboard.features.volatility import Chart
 from dartboard.labels.outcome import returns_after
 from dartboard.market.survivors import disappearances, survivors_only
 from dartboard.outputs import Outputs
@@ -68,17 +69,18 @@ def build(
     labelled = universe.hstack(
         returns_after(universe, bars, horizon).select("forward_return", "label_end", "left_out")
     )
+    labelled = labelled.hstack(Chart(bars).forecast(universe["bar"].to_numpy().astype(int), horizon))
     reasons = pl.concat([candidates["left_out"], labelled["left_out"]]).drop_nulls().value_counts()
     return Samples(
         _table(labelled),
         task="ranking",
         headline="rank_ic",
-        baselines=("low_volatility", "random"),
+        baselines=("low_volatility", "low_volatility_forecast", "random"),
         classes=("Loser", "Winner"),
         features=_normalised(features_at(features, data, universe["bar"].to_numpy()), normalise, clip),
         bars=bars,
         market=data.market,
-        options={"index": data.index},
+        index=data.index,
         outputs=Outputs(
             metrics={f"left_out_{name}": float(count) for name, count in sorted(reasons.rows())}
             | {"stocks_that_disappear": disappearances(bars)},
@@ -133,6 +135,7 @@ def _table(labelled: pl.DataFrame) -> pl.DataFrame:
             baseline_low_volatility_score=-volatility.fill_null(volatility.median().over("time")).fill_null(
                 0
             ),
+            baseline_low_volatility_forecast_score=-pl.col("forecast"),
             baseline_random_score=pl.col("sample_id").hash(0) / 2.0**64,
         )
         .sort("known_at", "symbol")

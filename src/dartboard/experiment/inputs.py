@@ -1,5 +1,6 @@
 """From a cell's config to its data, samples and model."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +62,7 @@ def build_samples(config: dict[str, Any], data: Data) -> Samples:
     options = {name: value for name, value in config["dataset"].items() if name != "_target_"}
     options |= {axis: config[axis] for axis in dataset_axes(config)}
     samples = locate(config["dataset"]["_target_"])(data, **instantiate(options))
+    samples = replace(samples, simulated=samples.simulated or data.simulated)
     return rolling_scaled(samples) if config["scaling"] == "rolling" else samples
 
 

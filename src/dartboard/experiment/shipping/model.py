@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from dartboard.datasets import rolling
+from dartboard.datasets.forecast import ForecastSamples
 from dartboard.datasets.samples import Samples
 from dartboard.errors import DartboardError, some
 from dartboard.experiment.inputs import build_samples, load_data
@@ -109,7 +110,7 @@ class StoredModel:
             table = table.filter(pl.col("known_at") >= start)
         if table.is_empty():
             raise DartboardError(f"The data has no sample to predict{f' from {since} on' if since else ''}.")
-        if self.scales is not None and "unit" in self.scales.columns:
+        if isinstance(samples, ForecastSamples) and samples.levels and self.scales is not None:
             samples = rescaled_levels(samples, self.scales)
         if lacking := [name for name in recipe.warm_up if name not in samples.feature_names]:
             raise DartboardError(
@@ -122,7 +123,7 @@ class StoredModel:
         return replace(samples, table=table, features=features, classes=tuple(recipe.classes))
 
     def _check_alike(self, samples: Samples) -> None:
-        if self.recipe.bodies and not samples.options["bodies"]:
+        if self.recipe.bodies and not samples.bodies:
             raise DartboardError(
                 "The model learnt from filings with bodies, and most of these have none. Set data.bodies."
             )
@@ -135,7 +136,7 @@ class StoredModel:
 
     def _history_flags(self, samples: Samples, notes: list[str]) -> dict[str, np.ndarray]:
         warm_up = self.recipe.warm_up
-        window = getattr(self.estimator, "window", samples.options.get("lags", 1))
+        window = getattr(self.estimator, "window", getattr(samples, "lags", 1))
         short = history.short_history(samples, warm_up, window)
         needed = max(bars or 0 for bars in warm_up.values()) + window
         if short.all():

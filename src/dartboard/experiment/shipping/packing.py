@@ -61,7 +61,7 @@ def pickled(job: Job, samples: Samples, model: Any, trained_on: np.ndarray) -> O
         symbols=None if chosen is None else chosen["symbol"].unique().sort().to_list(),
         trained_until=None if last is None else str(last),
         bar_seconds=length,
-        bodies=input_kind(model).startswith("text") and samples.options.get("bodies", False),
+        bodies=input_kind(model).startswith("text") and samples.bodies,
     )
     files = {ESTIMATOR: estimator, RECIPE: recipe.to_bytes(), **scales}
     return Outputs(files={f"{FOLDER}/{name}": content for name, content in files.items()})

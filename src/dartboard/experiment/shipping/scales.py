@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from dartboard.datasets.forecast import ForecastSamples
 from dartboard.datasets.samples import Samples
 
 STEP = 1e-4
@@ -18,7 +19,7 @@ def training_scales(samples: Samples) -> pl.DataFrame | None:
     if samples.bars is None or "factor" not in samples.bars.columns:
         return None
     scales = samples.bars.select("symbol", "time", "factor")
-    if samples.options.get("levels"):
+    if isinstance(samples, ForecastSamples) and samples.levels:
         scales = scales.with_columns(unit=_units(samples))
     changed = pl.any_horizontal(pl.exclude("symbol", "time").log().diff().abs() > STEP)
     return scales.filter(changed | pl.col("symbol").ne_missing(pl.col("symbol").shift()))
@@ -31,18 +32,16 @@ def rescaled_bars(bars: pl.DataFrame, scales: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def rescaled_levels(samples: Samples, scales: pl.DataFrame) -> Samples:
-    series = samples.options["series"]
+def rescaled_levels(samples: ForecastSamples, scales: pl.DataFrame) -> ForecastSamples:
+    series = samples.series
     ratio = _ratio(series.select("symbol", "time", unit=_units(samples)), scales, "unit")
-    return replace(
-        samples, options=samples.options | {"series": series.with_columns(pl.col("levels") * ratio)}
-    )
+    return replace(samples, series=series.with_columns(pl.col("levels") * ratio))
 
 
-def _units(samples: Samples) -> pl.Series:
+def _units(samples: ForecastSamples) -> pl.Series:
     """The level that stands for one unit of the file's close."""
     assert samples.bars is not None
-    units = samples.options["series"]["levels"] / (samples.bars["close"] / samples.bars["factor"])
+    units = samples.series["levels"] / (samples.bars["close"] / samples.bars["factor"])
     return samples.bars.with_columns(unit=units).select(pl.col("unit").backward_fill().over("symbol"))["unit"]
 
 

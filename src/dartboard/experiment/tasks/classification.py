@@ -56,6 +56,8 @@ class Classification(Task):
             if name == "constant":
                 columns[score] = pl.lit(float(np.mean(y == 1)))
                 columns[prediction] = pl.lit(self._best_constant(y), pl.Int64)
+            elif score not in self.samples.table.columns:
+                columns[score], columns[prediction] = pl.lit(0.0), pl.lit(0)
             else:
                 past = self.samples.table[score].gather(train).fill_nan(None)
                 middle = past.median() or 0.0
@@ -101,10 +103,10 @@ class Classification(Task):
 
     def _backtest(self, predictions: pl.DataFrame) -> Outputs:
         samples = self.samples
-        if "strategy" not in samples.options or not self.config["chronological"]:
+        if samples.strategy is None or not self.config["chronological"]:
             return Outputs()
         from dartboard.backtest import Settings, trade
 
-        strategy, settings = samples.options["strategy"], self.config["backtest"]
+        strategy, settings = samples.strategy, self.config["backtest"]
         traded = trade(strategy, predictions, samples.bars, samples.market, Settings.of(settings))
         return Outputs(traded.metrics, tags=traded.tags, files=traded.files()) if traded else Outputs()

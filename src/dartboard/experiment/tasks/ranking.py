@@ -50,7 +50,7 @@ class Ranking(Task):
         outputs = ranking_outputs(predictions, primary)
         if not self.config["chronological"] or samples.bars is None or samples.market is None:
             return outputs
-        index = samples.options.get("index")
+        index = samples.index
         traded = select(predictions, samples.bars, samples.market, self.settings, [primary], index)
         prefix = f"baseline_{primary}_"
         of_primary = {

@@ -49,7 +49,7 @@ class Trading(Task):
         )
 
     def outputs(self, predictions: pl.DataFrame, trained_on: list[np.ndarray]) -> Outputs:
-        traded = self._account.backtest(predictions, self.samples.options["simulated"])
+        traded = self._account.backtest(predictions, self.samples.simulated)
         return Outputs(traded.metrics, tags=traded.tags, files=traded.files())
 
     @cached_property

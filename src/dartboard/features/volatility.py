@@ -1,0 +1,105 @@
+"""What anyone can read off a chart: how wild it has been, and its last moves. Baselines are made of these."""
+
+import numpy as np
+import polars as pl
+
+from dartboard.features.past_fit import past_fit
+
+SPANS = (1, 5, 20, 60, 250)
+MOVES, LIMIT = 3, 3.0
+"""How many of the last moves are clues, and at how many deviations they are clipped."""
+
+
+class Chart:
+    """The moves of `bars`, which come from `clean_prices`. Each method answers for some `rows` of them."""
+
+    def __init__(self, bars: pl.DataFrame) -> None:
+        row, symbol, close = pl.int_range(pl.len()), pl.col("symbol"), pl.col("close")
+        starts = symbol.ne_missing(symbol.shift())
+        continues = pl.col("traded") & ~starts & ~pl.col("fault")
+        self.bars = bars
+        columns = bars.select(
+            move=pl.when(continues).then((close / close.shift()).log()),
+            # Parkinson's estimate of a bar's deviation.
+            range=pl.when("traded").then((pl.col("high") / pl.col("low")).log() / np.sqrt(4 * np.log(2))),
+            first=pl.when(starts).then(row).forward_fill(),
+            last=pl.when(starts.shift(-1, fill_value=True)).then(row).backward_fill(),
+        )
+        self.move, ranges, self.first, self.last = (column.to_numpy() for column in columns)
+        self._sums = {"close": _running_squares(self.move), "range": _running_squares(ranges)}
+
+    def volatilities(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """The deviation per bar over each of `SPANS`, from closes and, where the bars have one, the range."""
+        found = {}
+        for span in SPANS:
+            start = np.maximum(rows - span + 1, self.first[rows])
+            found[f"close{span}"] = closes = np.nan_to_num(self._deviation("close", start, rows))
+            ranges = self._deviation("range", start, rows)
+            found[f"range{span}"] = np.where(ranges > 0, ranges, closes)
+        return found
+
+    def realised(self, rows: np.ndarray, horizon: int) -> np.ndarray:
+        """The root mean square of the next `horizon` log returns; NaN until they are all known."""
+        end = np.minimum(rows + horizon, self.last[rows])
+        return np.where(end == rows + horizon, self._deviation("close", rows + 1, end), np.nan)
+
+    def forecast(self, rows: np.ndarray, horizon: int) -> pl.DataFrame:
+        """`forecast` of the deviation per bar over the next `horizon`, and the `clue_*` columns behind it.
+
+        It is a HAR model (Corsi 2009) in logarithms, pooled over the symbols and fitted on the past alone.
+        """
+        lessons = np.flatnonzero((np.arange(len(self.first)) - self.first) % horizon == 0)
+        both = np.concatenate([rows, lessons])
+        levels = self.volatilities(both)
+        floor = 0.1 * levels[f"close{SPANS[-1]}"] ** 2 + 1e-12  # A bar that stood still has no logarithm.
+        clues = np.column_stack([np.log(level**2 + floor) / 2 for level in levels.values()])
+        later = np.log(self.realised(both, horizon) ** 2 + floor) / 2
+        later[: len(rows)] = np.nan
+        later[floor <= 1e-12] = np.nan
+        times = self.bars["time"]
+        calendar = times.unique().sort().to_numpy()
+        ends = np.minimum(both + horizon, self.last[both])
+        known, settled = (np.searchsorted(calendar, times.gather(at).to_numpy()) for at in (both, ends))
+        fitted, clues = past_fit(clues, later[:, None], known, settled)[: len(rows), 0], clues[: len(rows)]
+        columns = pl.from_numpy(
+            clues.astype(np.float32), [f"clue_volatility_{name}" for name in levels], orient="row"
+        )
+        return columns.with_columns(forecast=np.exp(np.where(np.isnan(fitted), clues.mean(axis=1), fitted)))
+
+    def recent_moves(self, rows: np.ndarray, scaled: bool) -> pl.DataFrame:
+        """The `clue_*` columns of the baseline `recent_moves`, in deviations if `scaled`, else as returns.
+
+        A close bounces between bid and ask, which shows in the last moves and in its place within its bar.
+        """
+        moves = {
+            f"move{back + 1}": np.where(
+                rows - back > self.first[rows], self.move[np.maximum(rows - back, 0)], 0
+            )
+            for back in range(MOVES)
+        }
+        bars, close = self.bars.select("open", "high", "low", "close")[rows], pl.col("close")
+        moves["from_open"] = bars.select((close / pl.col("open")).log()).to_series().to_numpy()
+        moves["from_middle"] = (
+            bars.select((2 * close / (pl.col("high") + pl.col("low"))).log()).to_series().to_numpy()
+        )
+        usual = np.nan_to_num(self._deviation("close", np.maximum(rows - 59, self.first[rows]), rows)) + 1e-12
+        clues = {
+            name: np.clip(np.nan_to_num(move) / usual, -LIMIT, LIMIT) * (1 if scaled else usual)
+            for name, move in moves.items()
+        }
+        if scaled:
+            clues |= {"rose": clues["move1"] > 0, "unchanged": clues["move1"] == 0}
+        return pl.DataFrame(
+            {f"clue_recent_moves_{name}": clue.astype(np.float32) for name, clue in clues.items()}
+        )
+
+    def _deviation(self, kind: str, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """The root mean square over the rows from `start` to `end`; NaN if none has a value."""
+        total, count = (sums[end + 1] - sums[start] for sums in self._sums[kind])
+        return np.sqrt(np.divide(total, count, out=np.full(len(end), np.nan), where=count > 0))
+
+
+def _running_squares(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sum and the count of the finite squares before each row, and of them all."""
+    present = np.isfinite(values)
+    return np.append(0, np.where(present, values**2, 0).cumsum()), np.append(0, present.cumsum())
