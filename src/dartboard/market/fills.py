@@ -53,20 +53,22 @@ def quote(
     """Apply a market's rules to the columns of `clean_prices`, for one asset or a column per asset.
 
     Nothing trades on a halt. Nothing is bought on a bar that stays locked at the upper limit, or sold on one
-    locked at the lower. A bar with no open fills at its close. A `fault` bar cannot be traded, and its jump
-    is taken out of all later prices, so a holding neither gains nor loses by it.
+    locked at the lower. A bar with no open fills at its close, unless that is at the limit. A `fault` bar
+    cannot be traded, and its jump is taken out of all later prices: it is no gain and no loss.
     """
     per_bar = (-1,) + (1,) * (close.ndim - 1)
     close = _carry(close, ~np.isnan(close))
     previous = np.concatenate([close[:1], close[:-1]])
     tradable = traded & ~fault
-    open = np.where(tradable & ~np.isnan(open), open, close)
+    at_close = np.isnan(open)
+    open = np.where(tradable & ~at_close, open, close)
 
     day = time.astype("datetime64[D]")
     move = open / previous[np.searchsorted(day, day)] - 1
     limit = market.price_limit(time).reshape(per_bar) - TICK
-    locked = np.where(np.isnan(high - low), open == close, high <= low)
+    locked = at_close | np.where(np.isnan(high - low), open == close, high <= low)
 
+    fault = fault & ~np.isnan(previous)
     splice = np.cumprod(np.where(fault, previous / close, 1.0), axis=0) if fault.any() else 1.0
     open, close = np.nan_to_num(open * splice, nan=1.0), np.nan_to_num(close * splice, nan=1.0)
     cost = market.fee + market.slippage
@@ -101,12 +103,12 @@ def hold(wanted: np.ndarray, quotes: Quotes) -> np.ndarray:
 
 def step_returns(held: np.ndarray, quotes: Quotes) -> np.ndarray:
     """Each bar's return after costs, from the previous close to its own, for positions from `hold`."""
-    return step_growth(_held_before(held), held, quotes) - 1
+    return step_growth(held_before(held), held, quotes) - 1
 
 
 def step_trades(held: np.ndarray, quotes: Quotes) -> np.ndarray:
     """Two rows: the amount traded at each open and its costs, over the value at the previous close."""
-    before = _held_before(held)
+    before = held_before(held)
     sales = (before & ~held) * quotes.open / quotes.previous_close
     purchases = (held & ~before) / (1 + quotes.buy_cost)
     return np.stack([sales + purchases, sales * quotes.sell_cost + purchases * quotes.buy_cost])
@@ -120,7 +122,8 @@ def step_growth(before: np.ndarray, after: np.ndarray, quotes: Quotes) -> np.nda
     return np.where(before, np.where(after, kept, sold), np.where(after, bought, 1.0))
 
 
-def _held_before(held: np.ndarray) -> np.ndarray:
+def held_before(held: np.ndarray) -> np.ndarray:
+    """Each bar's position as the bar before left it."""
     before = np.zeros_like(held)
     before[..., 1:] = held[..., :-1]
     return before

@@ -10,6 +10,9 @@ import numpy as np
 
 from dartboard.market.fills import Quotes, fills
 
+SHORTFALL = 0.01
+"""Purchases wait for the proceeds of slow sales while they lack more than this share of the portfolio."""
+
 
 class Order(NamedTuple):
     """From the open of `bar`, bring each of `assets` to a share of the portfolio's value.
@@ -40,19 +43,46 @@ class History:
 class Ledger:
     """Portfolios that each start with a cash balance of 1, and never borrow.
 
-    `delisted_at` is the bar at which each asset has gone, or any later number. A holding is then sold at
-    `delisting_value` times its last close, with a sale's usual costs.
+    Parameters
+    ----------
+    quotes
+        A row per bar and a column per asset.
+    n_portfolios
+        How many portfolios to keep. They do not compete for `room`.
+    delisted_at
+        The bar at which each asset has gone, or any later number.
+    delisting_value
+        A holding is then sold whole at this many times its last close, with a sale's usual costs.
+    room
+        Shaped like the quotes: the most that a portfolio can trade at an open, in units of the starting cash.
+        The rest of an order stands. By default there is no limit.
+
+    Examples
+    --------
+    >>> price, yes, free = np.full((3, 1), 100.0), np.ones((3, 1), bool), np.zeros((3, 1))
+    >>> quotes = Quotes(price, price, price, yes, yes, free, free)
+    >>> ledger = Ledger(quotes, 1, delisted_at=np.array([3]), room=np.full((3, 1), 0.4))
+    >>> ledger.run([Order(0, np.array([0]), np.ones((1, 1)))]).traded.ravel()
+    array([0.4, 0.4, 0.2])
     """
 
     def __init__(
-        self, quotes: Quotes, n_portfolios: int, delisted_at: np.ndarray, delisting_value: float = 1.0
+        self,
+        quotes: Quotes,
+        n_portfolios: int,
+        delisted_at: np.ndarray,
+        delisting_value: float = 1.0,
+        room: np.ndarray | None = None,
     ) -> None:
         self.quotes, self.delisted_at, self.delisting_value = quotes, delisted_at, delisting_value
+        self.room = np.broadcast_to(np.inf, quotes.close.shape) if room is None else room
         self.cash = np.ones(n_portfolios)
         self.shares = np.zeros((quotes.close.shape[1], n_portfolios))
         self.history = History(*np.zeros((3, len(quotes), n_portfolios)))
         self.blocked = np.zeros(n_portfolios, int)
-        """How many orders could not fill at the open that they were meant for."""
+        """How many orders met a halt or a locked limit at the open that they were meant for."""
+        self.ordered, self.filled = 0.0, 0.0
+        """The value of the first portfolio's orders, and how much of it the market took at that open."""
         self.delistings = np.zeros(n_portfolios, int)
         self._targets = np.full_like(self.shares, np.nan)
         self._waiting = np.zeros(len(self.shares), bool)
@@ -76,37 +106,51 @@ class Ledger:
             self._close_out(bar, now, gone)
         due = self._waiting & (now.can_buy | now.can_sell)
         if order is not None:
-            standing = self._targets[order.assets]
-            self._targets[order.assets] = np.where(np.isnan(order.weights), standing, order.weights)
+            self._place(bar, now, order)
             due[order.assets] = True
         if due.any():
             self._trade(bar, now, np.flatnonzero(due))
-        if order is not None:
-            stuck = self._waiting[order.assets]
-            unfilled = self._targets[order.assets[stuck]] + order.weights[stuck]
-            self.blocked += np.isfinite(unfilled).sum(axis=0)
         self.history.equity[bar] = self.cash + now.close @ self.shares
+
+    def _place(self, bar: int, now: Quotes, order: Order) -> None:
+        """Replace the standing orders, and note how much of the new ones this open can take."""
+        assets, weights = order.assets, order.weights
+        self._targets[assets] = np.where(np.isnan(weights), self._targets[assets], weights)
+        terms, value = now[assets], self.cash + now.open @ self.shares
+        shut = ~(terms.can_buy & terms.can_sell)
+        change = weights[shut] * value - self.shares[assets[shut]] * terms.open[shut, None]
+        passed = fills(change > 0, terms.can_buy[shut, None], terms.can_sell[shut, None])
+        self.blocked += ((np.abs(change) > 0) & ~passed).sum(axis=0)
+
+        first = np.nan_to_num(weights[:, 0] * value[0] - self.shares[assets, 0] * terms.open)
+        room = np.where(fills(first > 0, terms.can_buy, terms.can_sell), self.room[bar, assets], 0)
+        self.ordered += np.abs(first).sum()
+        self.filled += np.minimum(np.abs(first), room).sum()
 
     def _trade(self, bar: int, now: Quotes, assets: np.ndarray) -> None:
         """Sell first. Purchases shrink in proportion if the cash does not cover them and their costs."""
-        terms = now[assets, None]
+        terms, room = now[assets, None], self.room[bar, assets, None]
         targets, shares = self._targets[assets], self.shares[assets]
-        change = targets * (self.cash + now.open @ self.shares) - shares * terms.open
+        value = self.cash + now.open @ self.shares
+        change = targets * value - shares * terms.open
         change[np.isnan(change)] = 0
-        done = fills(change > 0, terms.can_buy, terms.can_sell) | (change == 0)
-        change *= done
-        purchases, sales = np.maximum(change, 0), np.maximum(-change, 0)
+        possible = np.clip(change, -np.where(terms.can_sell, room, 0), np.where(terms.can_buy, room, 0))
+        done = possible == change
+        purchases, sales = np.maximum(possible, 0), np.maximum(-possible, 0)
 
         self._book_sales(bar, sales, terms.sell_cost[:, 0])
         amount, costs = purchases.sum(axis=0), terms.buy_cost[:, 0] @ purchases
-        short = amount + costs > self.cash
-        afford = np.divide(self.cash, amount + costs, out=np.ones_like(amount), where=short)
-        self.cash = np.where(short, 0.0, self.cash - amount - costs)
+        lacking = amount + costs - self.cash
+        afford = np.divide(self.cash, amount + costs, out=np.ones_like(amount), where=lacking > 0)
+        self.cash = np.maximum(-lacking, 0.0)
         self.history.traded[bar] += amount * afford
         self.history.costs[bar] += costs * afford
 
         shares += (purchases * afford - sales) / terms.open
         shares *= ~(done & (targets == 0))  # Leaves no rounding dust to count as a holding.
+        if (short := lacking > SHORTFALL * value).any():
+            selling = (~done & (sales > 0)).any(axis=0)
+            done &= ~((purchases > 0) & short & selling)
         targets[done] = np.nan
         self.shares[assets], self._targets[assets] = shares, targets
         self._waiting[assets] = ~done.all(axis=1)

@@ -1,0 +1,101 @@
+"""Accounts that want to be all in or all out of one asset, where an open fills only so much. NumPy only."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dartboard.market.fills import Quotes, held_before, hold, step_returns, step_trades
+
+
+@dataclass(frozen=True)
+class Trail:
+    """What became of some accounts. Time is the last axis.
+
+    Attributes
+    ----------
+    returns, equity
+        A row per account: each bar's return after costs, and the value at its close, from a start of 1.
+    position
+        The share of the first account that is in the asset at each close.
+    bought, costs
+        The first account's purchase at each open, negative for a sale, and what it cost. Both are shares of
+        its value at the close before.
+    ordered, filled
+        In units of the starting cash: the value of its orders, and how much of that filled at the open that
+        they were meant for.
+    """
+
+    returns: np.ndarray
+    equity: np.ndarray
+    position: np.ndarray
+    bought: np.ndarray
+    costs: np.ndarray
+    ordered: float
+    filled: float
+
+
+def follow(wanted: np.ndarray, quotes: Quotes, room: np.ndarray) -> Trail:
+    """Trade towards the positions wanted, as far as each open allows. What is left is tried at the next.
+
+    Parameters
+    ----------
+    wanted
+        A row per account, and a column per bar: true to be long from that bar's open. All start in cash.
+    quotes
+        One asset's terms of trade.
+    room
+        The most that an account can trade at each open, in units of its starting cash.
+
+    Returns
+    -------
+    Trail
+
+    Examples
+    --------
+    >>> price, yes, free = np.full(3, 100.0), np.ones(3, bool), np.zeros(3)
+    >>> quotes = Quotes(price, price, price, yes, yes, free, free)
+    >>> follow(np.ones((1, 3), bool), quotes, room=np.full(3, 0.4)).position
+    array([0.4, 0.8, 1. ])
+    """
+    wanted, gap = np.asarray(wanted, bool), quotes.open / quotes.previous_close
+    offered = np.where(quotes.can_buy | quotes.can_sell, room, np.inf)
+    if offered.min() >= 1:  # Whole orders need no loop, and so spare the loading of its compiled code.
+        held = hold(wanted, quotes)
+        returns = step_returns(held, quotes)
+        equity = np.cumprod(1 + returns, axis=1)
+        if (np.append(1, equity.max(axis=0)[:-1]) * np.maximum(gap, 1) <= offered).all():
+            bought = step_trades(held[0], quotes)[0] * np.where(held[0], 1, -1)
+            return _trail(wanted[0], quotes, room, returns, equity, held[0] * 1.0, bought)
+
+    from dartboard.market.partial_fills import walk
+
+    returns, position, bought = walk(
+        np.ascontiguousarray(wanted),
+        gap,
+        quotes.close / quotes.open,
+        np.where(quotes.can_buy, room, 0.0),
+        np.where(quotes.can_sell, room, 0.0),
+        1.0 + quotes.buy_cost,
+        1.0 - quotes.sell_cost,
+    )
+    return _trail(wanted[0], quotes, room, returns, np.cumprod(1 + returns, axis=1), position, bought)
+
+
+def _trail(
+    wanted: np.ndarray,
+    quotes: Quotes,
+    room: np.ndarray,
+    returns: np.ndarray,
+    equity: np.ndarray,
+    position: np.ndarray,
+    bought: np.ndarray,
+) -> Trail:
+    """Adds the first account's costs, and its orders: one at each change of mind."""
+    costs = bought * np.where(bought > 0, quotes.buy_cost, -quotes.sell_cost)
+    before, value = held_before(position), np.append(1, equity[0, :-1])
+    sizes = np.where(wanted, 1 - before, before * quotes.open / quotes.previous_close)
+    ordered = sizes * value * (wanted != held_before(wanted))
+    filled = np.minimum(ordered, room) * np.where(wanted, quotes.can_buy, quotes.can_sell)
+    return Trail(returns, equity, position, bought, costs, float(ordered.sum()), float(filled.sum()))
