@@ -1,4 +1,6 @@
 # How predictions are traded. Costs are fractions of the traded amount; null takes the market's own.
+capital: null         # money to invest, in the prices' currency: for Korean stocks, 100 million won
+participation: 0.05   # an order fills up to this share of the bar's traded value
 fee: null             # on each side
 slippage: null        # on each side
 sales_tax: null       # a number replaces the market's dated rates

@@ -6,21 +6,24 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made_bars import HALT, random_bars, typed_bars
+from made_bars import HALT, random_bars, typed_bars, weekdays
 
 from dartboard.backtest import Settings
-from dartboard.backtest.panel import Panel
-from dartboard.market.fills import hold, quote, step_returns, step_trades
+from dartboard.backtest.exchange import Exchange
+from dartboard.backtest.grid import TradingGrid
+from dartboard.market.fills import quote
 from dartboard.market.ledger import Ledger, Order
+from dartboard.market.positions import follow
 from dartboard.market.rules import MARKETS
 
 KRX = replace(MARKETS["krx"], fee=0.004, slippage=0.006)
 SALE = 1 - 0.01 - 0.0023  # The tax in 2021.
 
 
-def open_ledger(bars, market=KRX, n_portfolios=1, delisting_value=1.0):
-    panel = Panel(bars, bars["time"].min(), bars["time"].max(), market, Settings())
-    return Ledger(panel.quotes, n_portfolios, panel.delisted_at, delisting_value)
+def open_ledger(bars, market=KRX, n_portfolios=1, delisting_value=1.0, room=np.inf):
+    grid = TradingGrid(Exchange(bars, market, Settings()), bars["time"].min(), bars["time"].max())
+    room = np.broadcast_to(room, grid.room.shape)
+    return Ledger(grid.quotes, n_portfolios, grid.delisted_at, delisting_value, room)
 
 
 def trade(bars, weights, **options):
@@ -117,7 +120,52 @@ def test_a_price_fault_is_neither_gain_nor_loss():
     assert equity(bars, {1: [1]}) == pytest.approx([1, 1 / 1.01, 1 / 1.01, 1.1 / 1.01])
 
 
-def test_matches_backtrader_where_there_are_no_korean_rules():
+def test_a_file_with_no_open_cannot_buy_a_close_at_the_limit():
+    bars = typed_bars(a=[1000, (1100, 1300), (1300, 1430), 1573]).with_columns(open=np.nan)
+    assert equity(bars, {1: [1]}) == pytest.approx([1, 1, 1 / 1.01, 1.1 / 1.01])
+
+
+def test_a_fault_on_the_first_bar_seen_does_not_blank_later_prices():
+    time, price = weekdays(3), np.array([np.nan, 100, 110])
+    quotes = quote(KRX, time, price, price, price, price, price > 0, price == 100)
+    assert quotes.close[1:].tolist() == [100, 110]
+
+
+def test_taxes_and_limits_go_by_instrument():
+    market = KRX.with_instruments({"a": "etf_2x", "b": "konex"})
+    bars = typed_bars(market="other", a=[1000, 1300, 1300], b=[1000, 1150, 1150], c=[1000, 1150, 1150])
+    quotes = open_ledger(bars, market).quotes
+    assert quotes.can_buy[1].tolist() == [True, False, True]
+    assert quotes.sell_cost[2] == pytest.approx([0.01, 0.011, 0.0123])
+
+
+def test_an_unfilled_purchase_stays_cash_and_is_tried_again():
+    ledger = trade(typed_bars(a=[100, (100, 110), (110, 121), 121]), {1: [1]}, room=0.4)
+    last = 1 - 2 * 0.404
+    assert ledger.history.traded[:, 0] == pytest.approx([0, 0.4, 0.4, last / 1.01])
+    held = 0.484 + 0.44
+    assert ledger.history.equity[:, 0] == pytest.approx([1, 0.596 + 0.44, last + held, last / 1.01 + held])
+    assert (ledger.ordered, ledger.filled, ledger.blocked[0]) == (1, 0.4, 0)
+
+
+def test_an_unfilled_sale_is_still_held_and_is_tried_again():
+    room = np.array([[9], [9], [0.5], [9]])
+    ledger = trade(typed_bars(a=[100, 100, (100, 80), (75, 90)]), {1: [1], 2: [0]}, room=room)
+    left = 1 / 1.01 - 0.5
+    assert ledger.history.equity[2:, 0] == pytest.approx(
+        [0.5 * SALE + 0.8 * left, (0.5 + 0.75 * left) * SALE]
+    )
+    assert not ledger.shares.any()
+
+
+def test_purchases_wait_for_the_proceeds_of_a_slow_sale():
+    room = np.array([[9, 9], [9, 9], [0.4, 9], [0.4, 9], [0.4, 9], [9, 9]])
+    bars = typed_bars(a=[100] * 6, b=[100] * 5 + [(100, 120)])
+    assert equity(bars, {1: [1, 0], 2: [0, 1]}, room=room)[-1] == pytest.approx(1.2 * SALE / 1.01**2)
+
+
+@pytest.mark.parametrize("room", [np.inf, 10.0])
+def test_matches_backtrader_where_there_are_no_korean_rules(room):
     backtrader = pytest.importorskip("backtrader")
     bars, random = random_bars(4, 120), np.random.default_rng(0)
     weights = {
@@ -145,7 +193,7 @@ def test_matches_backtrader_where_there_are_no_korean_rules():
     engine.broker.setcommission(commission=0.001)
     engine.addstrategy(Rebalance)
     engine.run()
-    assert equity(bars, weights, market=MARKETS["other"]) == pytest.approx(theirs, rel=1e-10)
+    assert equity(bars, weights, market=MARKETS["other"], room=room) == pytest.approx(theirs, rel=1e-10)
 
 
 @st.composite
@@ -169,9 +217,13 @@ def random_order(ledger, bar, random):
     return Order(bar, np.arange(n_assets), weights) if random.random() < 0.6 else None
 
 
-@given(markets(), st.integers(0, 999))
-def test_cash_plus_holdings_always_reconciles(bars, seed):
-    ledger, random, value = open_ledger(bars, n_portfolios=3), np.random.default_rng(seed), np.ones(3)
+ROOMS = st.sampled_from([np.inf, 1.05, 0.3, 0.02])
+
+
+@given(markets(), st.integers(0, 999), ROOMS)
+def test_cash_plus_holdings_always_reconciles(bars, seed, room):
+    ledger = open_ledger(bars, n_portfolios=3, room=room)
+    random, value = np.random.default_rng(seed), np.ones(3)
     for bar in range(len(ledger.quotes)):
         now, before, cash = ledger.quotes[bar], ledger.shares.copy(), ledger.cash.copy()
         ledger.step(bar, random_order(ledger, bar, random))
@@ -181,6 +233,7 @@ def test_cash_plus_holdings_always_reconciles(bars, seed):
         assert ledger.cash == pytest.approx(cash - now.open @ bought - costs)
         assert ledger.cash.min() >= -1e-12 and ledger.shares.min() >= 0
         assert not (bought[~now.can_buy] > 0).any()
+        assert (np.abs(bought * now.open[:, None])[ledger.delisted_at != bar] <= room + 1e-12).all()
         assert not (bought[~now.can_sell & (ledger.delisted_at != bar)] < 0).any()
 
 
@@ -196,13 +249,16 @@ def test_at_constant_prices_the_loss_is_exactly_the_costs(bars, seed):
     assert ledger.history.costs.sum(axis=0) == pytest.approx(owed)
 
 
-@given(markets(), st.integers(0, 999))
-def test_the_one_asset_form_agrees_with_the_ledger(bars, seed):
-    ledger = open_ledger(bars.filter(symbol="a"), n_portfolios=3)
-    wanted = np.random.default_rng(seed).random((3, len(ledger.quotes))) < 0.5
-    history = ledger.run(Order(bar, np.array([0]), row[None] * 1.0) for bar, row in enumerate(wanted.T))
-    quotes = ledger.quotes[:, 0]
-    held = hold(wanted, quotes)
-    np.testing.assert_allclose(np.cumprod(1 + step_returns(held, quotes), axis=1), history.equity.T)
+@given(markets(), st.integers(0, 999), ROOMS)
+def test_the_one_asset_form_agrees_with_the_ledger(bars, seed, room):
+    bars, random = bars.filter(symbol="a"), np.random.default_rng(seed)
+    room = room * random.uniform(1, 2, bars.height)
+    ledger = open_ledger(bars, n_portfolios=3, room=room[:, None])
+    wanted = random.random((3, len(ledger.quotes))) < 0.5
+    weights = np.where(np.diff(wanted, prepend=False), wanted, np.nan)
+    history = ledger.run(Order(bar, np.array([0]), row[None]) for bar, row in enumerate(weights.T))
+    trail = follow(wanted, ledger.quotes[:, 0], room)
+    np.testing.assert_allclose(trail.equity, history.equity.T)
     trades = np.stack([history.traded, history.costs]) / history.equity_before
-    np.testing.assert_allclose(step_trades(held, quotes), trades.transpose(0, 2, 1), atol=1e-12)
+    np.testing.assert_allclose([abs(trail.bought), trail.costs], trades[..., 0], atol=1e-12)
+    assert (trail.ordered, trail.filled) == pytest.approx((ledger.ordered, ledger.filled))

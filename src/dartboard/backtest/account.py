@@ -4,81 +4,112 @@ from functools import partial
 
 import numpy as np
 import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 
+from dartboard.backtest.exchange import Exchange
 from dartboard.backtest.performance import Backtest, draw, mean_growth, report
 from dartboard.backtest.settings import Settings
-from dartboard.datasets.trading import quotes_of
-from dartboard.market.fills import Quotes, hold, step_returns, step_trades
+from dartboard.market.fills import Quotes
+from dartboard.market.positions import follow
 from dartboard.market.rules import Market
+
+DARTS_AT_ONCE = 20
 
 
 class Account:
-    """Trades one symbol's `bars`. Each table given to it has a row per decision, in order of `known_at`."""
+    """Trades one symbol. Each table given to it has a row per decision, in order of `known_at`.
+
+    Parameters
+    ----------
+    bars, market, settings
+        One symbol's prices from `clean_prices`, the rules, and the `backtest.*` settings.
+
+    Examples
+    --------
+    >>> from dartboard.datasets.source import Data
+    >>> data = Data(embedded="sp500")
+    >>> decisions = data.bars[-11:-1].select(known_at="time", prediction=1)
+    >>> Account(data.bars, data.market, Settings()).backtest(decisions).metrics["trades"]
+    1.0
+    """
 
     def __init__(self, bars: pl.DataFrame, market: Market, settings: Settings) -> None:
         self.bars, self.settings = bars, settings
-        self.quotes = quotes_of(bars, settings.charged(market))
+        self.exchange = Exchange(bars, market, settings)
+        self.quotes = self.exchange.quotes(self.exchange.bars)
 
     def quotes_after(self, table: pl.DataFrame) -> Quotes:
         """The terms on which each row's order is filled."""
         return self.quotes[self._next_bars(table)]
 
     def with_returns(self, predictions: pl.DataFrame) -> pl.DataFrame:
-        """Adds what was `held` after each next open, and as `score` that bar's return after costs."""
-        quotes = self.quotes_after(predictions)
-        held = hold(predictions["prediction"].to_numpy(), quotes)
-        return predictions.with_columns(held=held, score=step_returns(held, quotes))
+        """Adds whether any was `held` after each next open, and as `score` that bar's net return."""
+        trail = follow(predictions["prediction"].to_numpy()[None], *self._terms(predictions))
+        return predictions.with_columns(held=trail.position > 0, score=trail.returns[0])
 
     def with_baselines(self, predictions: pl.DataFrame) -> pl.DataFrame:
         """The random baseline grows as the darts do on average. It has no one position."""
-        quotes = self.quotes_after(predictions)
+        terms = self._terms(predictions)
         return predictions.with_columns(
             baseline_buy_and_hold_prediction=1,
-            baseline_buy_and_hold_score=step_returns(hold(np.ones(len(quotes), bool), quotes), quotes),
+            baseline_buy_and_hold_score=_holding(*terms),
             baseline_cash_prediction=0,
             baseline_cash_score=0.0,
             baseline_random_prediction=pl.lit(None, pl.Int32),
-            baseline_random_score=mean_growth(self._darts(predictions)),
+            baseline_random_score=mean_growth(self._darts(predictions, *terms)),
         )
 
     def backtest(self, predictions: pl.DataFrame, simulated: bool = False) -> Backtest:
         """Needs only `known_at` and `prediction`, so stored positions can be traded on other terms."""
-        predictions = self.with_baselines(self.with_returns(predictions))
-        bars, quotes = self.bars[self._next_bars(predictions)], self.quotes_after(predictions)
+        bars, (quotes, room) = self.bars[self._next_bars(predictions)], self._terms(predictions)
+        quotes.close[-1] *= self.exchange.after_halts(bars["time"][-1]).get(bars["symbol"][0], 1.0)
+        trail = follow(predictions["prediction"].to_numpy()[None], quotes, room)
         returns = {
-            "strategy": predictions["score"].to_numpy(),
-            "buy_and_hold": predictions["baseline_buy_and_hold_score"].to_numpy(),
-            "cash": predictions["baseline_cash_score"].to_numpy(),
+            "strategy": trail.returns[0],
+            "buy_and_hold": _holding(quotes, room),
+            "cash": np.zeros(len(quotes)),
         }
-        held = predictions["held"].to_numpy()
-        trades = np.diff(held.astype(int), prepend=0)
-        traded, costs = step_trades(held, quotes)
+        darts, trades = self._darts(predictions, quotes, room), np.sign(trail.bought).astype(int)
         backtest = report(
-            bars["time"].to_numpy(), returns, self._darts(predictions), traded=traded, costs=costs
+            bars["time"].to_numpy(), returns, darts, traded=abs(trail.bought), costs=trail.costs
         )
-        backtest.metrics |= {"trades": float(np.count_nonzero(trades)), "exposure": float(held.mean())}
-        backtest.tags["never_traded"] = str(not held.any()).lower()
+        backtest.metrics |= {
+            "trades": float(np.count_nonzero(trades)),
+            "exposure": float(trail.position.mean()),
+        }
+        backtest.tags["never_traded"] = str(not trades.any()).lower()
         note = ""
-        if not held.any():
+        if not trades.any():
             note = "The agent never traded, so its result is that of cash."
-        elif np.count_nonzero(trades) == 1:
+        elif trades.min() >= 0:
             note = "The agent bought once and never sold."
         if note:
             backtest.tags["caveat_trading"] = f"In at least one run: {note[0].lower()}{note[1:]}"
         title = f"{bars['symbol'][0]}{' (simulated)' * simulated}. {note}".rstrip(". ")
         backtest.pictures["trades.png"] = partial(draw, "trades_plot", bars, trades, returns, title)
-        return backtest
+        return self.exchange.annotate(backtest, trail.ordered, trail.filled)
 
-    def _darts(self, predictions: pl.DataFrame) -> np.ndarray:
+    def _darts(self, predictions: pl.DataFrame, quotes: Quotes, room: np.ndarray) -> np.ndarray:
         """A row of returns per random agent. Each takes the trader's own positions, rotated to a random time.
 
         It is therefore in the market as long, and trades as often. Only the timing is left to chance.
         """
-        wanted, quotes = predictions["prediction"].to_numpy(), self.quotes_after(predictions)
+        wanted = predictions["prediction"].to_numpy() == 1
         shifts = np.random.default_rng(0).integers(len(wanted), size=self.settings.darts)
-        return np.stack([step_returns(hold(np.roll(wanted, shift), quotes), quotes) for shift in shifts])
+        rotated = sliding_window_view(np.tile(wanted, 2), len(wanted))
+        groups = np.array_split(len(wanted) - shifts, -(-len(shifts) // DARTS_AT_ONCE))
+        steps = len(shifts) * len(wanted)
+        return np.concatenate([follow(rotated[group], quotes, room, steps).returns for group in groups])
+
+    def _terms(self, table: pl.DataFrame) -> tuple[Quotes, np.ndarray]:
+        rows = self._next_bars(table)
+        return self.quotes[rows], self.exchange.bars["room"].to_numpy()[rows]
 
     def _next_bars(self, table: pl.DataFrame) -> np.ndarray:
         """The row of the bar after each sample's. The last bar has none, and stands in for it."""
         rows = self.bars["time"].search_sorted(table["known_at"], side="right").to_numpy()
         return np.minimum(rows, self.bars.height - 1)
+
+
+def _holding(quotes: Quotes, room: np.ndarray) -> np.ndarray:
+    return follow(np.ones((1, len(quotes)), bool), quotes, room).returns[0]

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from dartboard.backtest.panel import Panel
+from dartboard.backtest.exchange import Exchange
+from dartboard.backtest.grid import TradingGrid
 from dartboard.backtest.performance import Backtest
 from dartboard.backtest.settings import Settings
 from dartboard.market.ledger import Order
@@ -22,32 +23,56 @@ def select(
 ) -> Backtest:
     """Trade `score` and each baseline's score alike, beside the whole universe and the darts.
 
-    Each `known_at` is a rebalance, and its rows are the universe. The run ends at the last `label_end`.
+    Parameters
+    ----------
+    predictions
+        `symbol`, `known_at`, `label_end` and `score`. Each `known_at` is a rebalance, and its rows are the
+        universe. The run ends when most of the last rebalance's labels do.
+    bars, market, settings
+        The prices from `clean_prices`, the rules, and the `backtest.*` settings.
+    baselines
+        Names of further scores, each in the column `baseline_<name>_score`.
+    index
+        One series of prices to show beside the rest.
+
+    Returns
+    -------
+    Backtest
+
+    Examples
+    --------
+    >>> from dartboard.datasets.source import Data
+    >>> data = Data(simulation={"n_stocks": 20, "n_days": 300})
+    >>> scores = data.bars.filter(pl.col("time").dt.day() == 1).select(
+    ...     "symbol", known_at="time", label_end=pl.col("time").dt.offset_by("1mo"), score="volume"
+    ... )
+    >>> select(scores, data.bars, data.market, Settings(top_k=5)).tags["capital"]
+    '100000000'
     """
-    start, end = predictions.select(pl.col("known_at").min(), pl.col("label_end").max()).row(0)
-    panel = Panel(bars, start, end, market, settings)
+    exchange = Exchange(bars, market, settings)
+    grid = TradingGrid(exchange, predictions.select(pl.min("known_at")).item(), exchange.end_of(predictions))
     scores = ["score", *(f"baseline_{name}_score" for name in baselines)]
-    return panel.trade(orders(predictions, panel, scores), ["strategy", *baselines, "equal_weight"], index)
+    return grid.trade(orders(predictions, grid, scores), ["strategy", *baselines, "equal_weight"], index)
 
 
-def orders(predictions: pl.DataFrame, panel: Panel, scores: Sequence[str]) -> Iterator[Order]:
+def orders(predictions: pl.DataFrame, grid: TradingGrid, scores: Sequence[str]) -> Iterator[Order]:
     """A portfolio for each column in `scores`, then the whole universe, then the darts."""
     table = predictions.select(
-        *scores, bar=panel.next_bar(predictions["known_at"]), asset=panel.assets(predictions["symbol"])
+        *scores, bar=grid.next_bar(predictions["known_at"]), asset=grid.assets(predictions["symbol"])
     )
     random = np.random.default_rng(0)
     tie_break = random.permutation(
-        len(panel.symbols)
+        len(grid.symbols)
     )  # By code, a constant score would pick the oldest firms.
     first_dart = len(scores) + 1
-    held = np.zeros((len(panel.symbols), first_dart + panel.settings.darts), bool)
+    held = np.zeros((len(grid.symbols), first_dart + grid.settings.darts), bool)
     for date in table.sort("bar", "asset").partition_by("bar"):
         universe = date["asset"].to_numpy()
-        size = panel.settings.n_held(len(universe))
+        size = grid.settings.n_held(len(universe))
         chosen = np.zeros_like(held)
         for column, name in enumerate(scores):
             best = universe[np.lexsort((tie_break[universe], -date[name].to_numpy()))]
-            best = best[: int(size * panel.settings.buffer)]
+            best = best[: int(size * grid.settings.buffer)]
             chosen[best[np.argsort(~held[best, column], kind="stable")[:size]], column] = True
         chosen[universe, len(scores)] = True
         kept = int(np.sum(held[:, 0] & chosen[:, 0]))

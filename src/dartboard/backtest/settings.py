@@ -14,6 +14,33 @@ MAX_COST, MAX_DARTS = 0.1, 5_000
 
 @dataclass(frozen=True)
 class Settings:
+    """How predictions are traded. A value out of range is refused by name.
+
+    Parameters
+    ----------
+    fee, slippage, sales_tax
+        Fractions of the traded amount. None takes the market's own.
+    top_quantile, top_k
+        The share of the universe that a ranking holds, or a number of stocks.
+    buffer
+        A holding stays while it ranks within this many times the portfolio's size.
+    avoid_bars
+        How long a stock is left out after a filing is flagged.
+    delisting_value
+        What a delisted holding brings, as a share of its last close.
+    darts
+        How many random portfolios to compare with.
+    capital
+        The money to invest, in the prices' currency. None takes the market's default.
+    participation
+        The share of a bar's traded value up to which an order fills.
+
+    Examples
+    --------
+    >>> Settings.of({"capital": 1e9, "top_k": 20}).n_held(universe=500)
+    20
+    """
+
     fee: float | None = None
     slippage: float | None = None
     sales_tax: float | None = None
@@ -23,6 +50,8 @@ class Settings:
     avoid_bars: int = 20
     delisting_value: float = 1.0
     darts: int = 199
+    capital: float | None = None
+    participation: float = 0.05
 
     def __post_init__(self) -> None:
         for name in ("fee", "slippage", "sales_tax"):
@@ -36,6 +65,9 @@ class Settings:
         self._require("avoid_bars", 1, 100_000, "a whole number of bars")
         self._require("delisting_value", 0.0, 1.0, "a share of the last close")
         self._require("darts", 1, MAX_DARTS, "a whole number")
+        if self.capital is not None:
+            self._require("capital", 1e-12, 1e18, "an amount in the prices' currency, such as 1e8,")
+        self._require("participation", 1e-6, 1.0, "a share of a bar's traded value, such as 0.05,")
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Settings:

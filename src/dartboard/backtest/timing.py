@@ -1,19 +1,21 @@
 """Strategies that step in and out of each symbol on a classifier's word."""
 
 from collections.abc import Iterator
+from dataclasses import fields
 
 import numpy as np
 import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dartboard.backtest.panel import QUOTED, Panel
+from dartboard.backtest.exchange import Exchange
+from dartboard.backtest.grid import TradingGrid
 from dartboard.backtest.performance import Backtest, report
 from dartboard.backtest.settings import Settings
 from dartboard.errors import DartboardError
-from dartboard.market.fills import Quotes, hold, quote, step_returns, step_trades
+from dartboard.market.fills import Quotes
 from dartboard.market.ledger import Order
+from dartboard.market.positions import follow
 from dartboard.market.rules import Market
-from dartboard.market.survivors import survivors_only
 
 
 def trade(
@@ -25,7 +27,27 @@ def trade(
 ) -> Backtest | None:
     """Trade a binary `prediction`: `long_flat` holds while it is 1, and `avoid` steps aside after a 1.
 
-    Where no prediction has prices to trade at, there is no backtest.
+    Parameters
+    ----------
+    strategy
+        `long_flat` or `avoid`.
+    predictions
+        `symbol`, `known_at`, `label_end` and `prediction`.
+    bars, market, settings
+        The prices from `clean_prices`, the rules, and the `backtest.*` settings.
+
+    Returns
+    -------
+    Backtest or None
+        None where no prediction has prices to trade at.
+
+    Examples
+    --------
+    >>> from dartboard.datasets.source import Data
+    >>> data = Data(simulation={"n_stocks": 20, "n_days": 300})
+    >>> calls = data.bars.select("symbol", known_at="time", label_end="time", prediction=0)
+    >>> trade("long_flat", calls, data.bars, data.market, Settings(darts=9)).metrics["total_return"]
+    0.0
     """
     strategies = {"long_flat": _long_flat, "avoid": _avoid}
     if strategy not in strategies:
@@ -38,82 +60,112 @@ def trade(
     )
     if priced.is_empty():
         return None
-    return strategies[strategy](priced.sort("known_at", maintain_order=True), bars, market, settings)
+    return strategies[strategy](
+        priced.sort("known_at", maintain_order=True), Exchange(bars, market, settings)
+    )
 
 
-def _long_flat(predictions: pl.DataFrame, bars: pl.DataFrame, market: Market, settings: Settings) -> Backtest:
-    """Each symbol has an equal, separate account. A dart holds the same positions, shifted in time."""
-    start, end = predictions.select(pl.col("known_at").min(), pl.col("label_end").max()).row(0)
-    time = bars["time"].filter(bars["time"].is_between(start, end, closed="right")).unique().sort().to_numpy()
+def _long_flat(predictions: pl.DataFrame, exchange: Exchange) -> Backtest:
+    """Each symbol has an equal part of the capital. A dart holds the same positions, shifted in time."""
+    calendar, end = exchange.calendar, exchange.end_of(predictions)
+    time = calendar.filter(calendar.is_between(predictions["known_at"][0], end, closed="right")).to_numpy()
     calls = predictions.select("symbol", "known_at", "prediction").partition_by("symbol", as_dict=True)
-    shifts = np.append(0, np.random.default_rng(0).random(settings.darts))
-    changes, trades = np.zeros((2 + settings.darts, len(time))), np.zeros((2, len(time)))
-    for key, own in bars.select("symbol", "time", *QUOTED).partition_by("symbol", as_dict=True).items():
+    shifts = np.append(0, np.random.default_rng(0).random(exchange.settings.darts))
+    values, trades = _Total(1 + len(shifts), len(time)), np.zeros((2, len(time)))
+    steps = len(shifts) * max(len(time), predictions.height)
+    halts, orders = exchange.after_halts(end), np.zeros(2)
+    for key, own in exchange.bars.partition_by("symbol", as_dict=True).items():
         if key not in calls or own["time"][-1] <= calls[key]["known_at"][0]:
             continue
-        own_time, quotes = _quotes_until_delisted(
-            own, time, settings.charged(market), settings.delisting_value
-        )
+        own_time, quotes, room = _until_the_end(own, time, exchange, halts.get(key[0]))
         latest = np.searchsorted(calls[key]["known_at"].to_numpy(), own_time) - 1
-        active = (latest >= 0) & (own_time <= time[-1])
-        quotes, wanted = quotes[active], calls[key]["prediction"].to_numpy()[latest[active]] == 1
+        if not (active := (latest >= 0) & (own_time <= time[-1])).any():
+            continue
+        wanted = calls[key]["prediction"].to_numpy()[latest[active]] == 1
         shifted = sliding_window_view(np.tile(wanted, 2), len(wanted))[(shifts * len(wanted)).astype(int)]
         agents = np.insert(shifted, 1, True, axis=0)
         agents[:, own.height - np.argmax(active) :] = False
-        held = hold(agents, quotes)
-        equity = np.cumprod(1 + step_returns(held, quotes), axis=1)
-        columns = _as_slice(np.searchsorted(time, own_time[active]))
-        changes[:, columns] += np.diff(equity, prepend=1)
-        trades[:, columns] += step_trades(held[0], quotes) * np.append(1, equity[0, :-1])
-    before = len(calls) + np.cumsum(changes, axis=1) - changes
-    returns, (traded, costs) = changes / before, trades / before[0]
+        trail = follow(agents, quotes[active], room[active] * len(calls), steps)
+        columns = np.searchsorted(time, own_time[active])
+        values.add(columns, trail.equity)
+        trades[:, columns] += np.stack([np.abs(trail.bought), trail.costs]) * np.append(
+            1, trail.equity[0, :-1]
+        )
+        orders += trail.ordered, trail.filled
+    equity = values.of(len(calls))
+    before = np.maximum(equity[:, :-1], np.finfo(float).tiny)
+    returns, (traded, costs) = equity[:, 1:] / before - 1, trades / before[0]
     named = {"strategy": returns[0], "buy_and_hold": returns[1]}
-    survivors = survivors_only(bars) if len(calls) > 1 else None
-    return report(time, named, returns[2:], traded=traded, costs=costs, survivors=survivors)
+    survivors = exchange.survivors_only if len(calls) > 1 else None
+    backtest = report(time, named, returns[2:], traded=traded, costs=costs, survivors=survivors)
+    return exchange.annotate(backtest, *orders)
 
 
-def _quotes_until_delisted(
-    own: pl.DataFrame, time: np.ndarray, market: Market, delisting_value: float
-) -> tuple[np.ndarray, Quotes]:
-    """One symbol's quotes. If it ends before `time` does, one more bar offers the delisting value."""
-    own_time, columns = own["time"].to_numpy(), [own[name].to_numpy() for name in QUOTED]
-    if own_time[-1] >= time[-1]:
-        return own_time, quote(market, own_time, *columns)
-    own_time = np.append(own_time, time[np.searchsorted(time, own_time[-1], side="right")])
-    price = (own["close"][-1] or 0.0) * delisting_value + np.finfo(float).eps
-    last_bar = {"open": price, "high": np.inf, "low": 0.0, "close": price, "traded": True, "fault": False}
-    extended = [np.append(values, last_bar[name]) for name, values in zip(QUOTED, columns, strict=True)]
-    return own_time, quote(market, own_time, *extended)
+def _until_the_end(
+    own: pl.DataFrame, time: np.ndarray, exchange: Exchange, after_halt: float | None
+) -> tuple[np.ndarray, Quotes, np.ndarray]:
+    """A symbol's times, quotes and room. A last bar is added for a delisting, or a halt with no rows."""
+    inside = own.head(int(np.searchsorted(own["time"].to_numpy(), time[-1], side="right")) or 1)
+    own_time, quotes, room = inside["time"].to_numpy(), exchange.quotes(inside), inside["room"].to_numpy()
+    if own_time[-1] < time[-1]:
+        delisted, last = inside.height == own.height, quotes.close[-1]
+        when = time[np.searchsorted(time, own_time[-1], side="right") if delisted else -1]
+        price = last * (exchange.settings.delisting_value if delisted else 1) + np.finfo(float).eps
+        market = exchange.rules(own["symbol"][0])
+        cost = market.fee + market.slippage
+        bar = (last, price, price, False, delisted, cost, cost + market.sales_tax(when))
+        quotes = Quotes(*map(np.append, (getattr(quotes, field.name) for field in fields(Quotes)), bar))
+        own_time, room = np.append(own_time, when), np.append(room, np.inf)
+    if after_halt is not None:
+        quotes.close[-1] *= after_halt
+    return own_time, quotes, room
 
 
-def _as_slice(columns: np.ndarray) -> slice | np.ndarray:
-    """Consecutive columns as a slice, which NumPy adds to many times faster."""
-    return slice(columns[0], columns[-1] + 1) if columns[-1] - columns[0] < len(columns) else columns
+class _Total:
+    """The summed values of accounts that live through different bars. No digits are lost in a ruin."""
+
+    def __init__(self, agents: int, bars: int) -> None:
+        self.living, self.ended = np.zeros((2, agents, bars + 2))
+        self.started = np.zeros(bars + 2)
+
+    def add(self, columns: np.ndarray, equity: np.ndarray) -> None:
+        first, last = columns[0] + 1, columns[-1] + 2
+        if last - first > len(columns):
+            equity = np.repeat(equity, np.diff(columns, append=columns[-1] + 1), axis=1)
+        self.living[:, first:last] += equity
+        self.ended[:, last] += equity[:, -1]
+        self.started[first] += 1
+
+    def of(self, accounts: int) -> np.ndarray:
+        """At the start, and at each close. An account is worth 1 until its first bar."""
+        self.living += np.cumsum(self.ended, axis=1, out=self.ended)
+        self.living += accounts - self.started.cumsum()
+        return self.living[:, :-1]
 
 
-def _avoid(predictions: pl.DataFrame, bars: pl.DataFrame, market: Market, settings: Settings) -> Backtest:
-    calendar = bars["time"].unique().sort()
-    last = calendar.search_sorted(predictions["known_at"][-1], side="right") + settings.avoid_bars
-    panel = Panel(bars, predictions["known_at"][0], calendar[min(last, len(calendar) - 1)], market, settings)
-    return panel.trade(avoiding_orders(predictions, panel), ["strategy", "equal_weight"])
+def _avoid(predictions: pl.DataFrame, exchange: Exchange) -> Backtest:
+    calendar = exchange.calendar
+    last = calendar.search_sorted(predictions["known_at"][-1], side="right") + exchange.settings.avoid_bars
+    grid = TradingGrid(exchange, predictions["known_at"][0], calendar[min(last, len(calendar) - 1)])
+    return grid.trade(avoiding_orders(predictions, grid), ["strategy", "equal_weight"])
 
 
-def avoiding_orders(predictions: pl.DataFrame, panel: Panel) -> Iterator[Order]:
+def avoiding_orders(predictions: pl.DataFrame, grid: TradingGrid) -> Iterator[Order]:
     """Hold every stock in equal parts, reset monthly, but keep a flagged stock's part in cash for a while.
 
     The second portfolio flags nothing. Each dart flags as many of each month's filings, chosen at random.
     """
-    bar, asset = panel.next_bar(predictions["known_at"]), panel.assets(predictions["symbol"])
-    month, wait = panel.time.astype("datetime64[M]"), panel.settings.avoid_bars
-    flags = np.tile(predictions["prediction"].to_numpy()[:, None] == 1, 2 + panel.settings.darts)
+    bar, asset = grid.next_bar(predictions["known_at"]), grid.assets(predictions["symbol"])
+    month, wait = grid.time.astype("datetime64[M]"), grid.settings.avoid_bars
+    flags = np.tile(predictions["prediction"].to_numpy()[:, None] == 1, 2 + grid.settings.darts)
     flags[:, 1] = False
     random = np.random.default_rng(0)
     for block in np.split(flags, np.flatnonzero(np.diff(month[bar])) + 1):
         block[:, 2:] = random.permuted(block[:, 2:], axis=0)
 
-    back_at = np.zeros((len(panel.symbols), flags.shape[1]), np.int32)
-    part = np.zeros(len(panel.symbols))
-    for now in range(1, len(panel.time)):
+    back_at = np.zeros((len(grid.symbols), flags.shape[1]), np.int32)
+    part = np.zeros(len(grid.symbols))
+    for now in range(1, len(grid.time)):
         new, lapsed = (slice(*np.searchsorted(bar, [then, then + 1])) for then in (now, now - wait))
         reset = now == 1 or month[now] != month[now - 1]
         assets = np.arange(len(part)) if reset else np.union1d(asset[new], asset[lapsed])
@@ -121,7 +173,7 @@ def avoiding_orders(predictions: pl.DataFrame, panel: Panel) -> Iterator[Order]:
         np.maximum.at(back_at, asset[new], flags[new] * np.int32(now + wait))
         out = back_at[assets] > now
         if reset:
-            listed = panel.quotes.can_buy[now - 1] | panel.quotes.can_sell[now - 1]
+            listed = grid.quotes.can_buy[now - 1] | grid.quotes.can_sell[now - 1]
             part = listed / max(1, listed.sum())
         if len(assets):
             yield Order(now, assets, np.where(reset | (out != was_out), part[assets, None] * ~out, np.nan))

@@ -6,6 +6,7 @@ until it can or until a later decision replaces it. Shares are divisible, and no
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -49,14 +50,37 @@ def quote(
     close: np.ndarray,
     traded: np.ndarray,
     fault: np.ndarray,
+    symbols: Iterable[str] | None = None,
 ) -> Quotes:
     """Apply a market's rules to the columns of `clean_prices`, for one asset or a column per asset.
 
     Nothing trades on a halt. Nothing is bought on a bar that stays locked at the upper limit, or sold on one
     locked at the lower. A bar with no open fills at its close, unless that is at the limit. A `fault` bar
     cannot be traded, and its jump is taken out of all later prices: it is no gain and no loss.
+
+    Parameters
+    ----------
+    market
+        Whose costs, taxes and limits apply.
+    time
+        When each bar starts.
+    open, high, low, close, traded, fault
+        A row per bar. A missing price is NaN.
+    symbols
+        The columns' symbols, for rules that go by instrument. Without them, every asset is a stock.
+
+    Returns
+    -------
+    Quotes
+
+    Examples
+    --------
+    >>> from dartboard.market.rules import MARKETS
+    >>> time, price = np.array(["2024-01-02", "2024-01-03"], "datetime64[us]"), np.array([100.0, 130.0])
+    >>> quote(MARKETS["krx"], time, price, price, price, price, price > 0, price < 0).can_buy.tolist()
+    [True, False]
     """
-    per_bar = (-1,) + (1,) * (close.ndim - 1)
+    per_bar = (len(time), -1)[: close.ndim]
     close = _carry(close, ~np.isnan(close))
     previous = np.concatenate([close[:1], close[:-1]])
     tradable = traded & ~fault
@@ -65,7 +89,7 @@ def quote(
 
     day = time.astype("datetime64[D]")
     move = open / previous[np.searchsorted(day, day)] - 1
-    limit = market.price_limit(time).reshape(per_bar) - TICK
+    limit = market.price_limit(time, symbols).reshape(per_bar) - TICK
     locked = at_close | np.where(np.isnan(high - low), open == close, high <= low)
 
     fault = fault & ~np.isnan(previous)
@@ -79,7 +103,7 @@ def quote(
         can_buy=tradable & ~(locked & (move >= limit)),
         can_sell=tradable & ~(locked & (move <= -limit)),
         buy_cost=np.broadcast_to(cost, close.shape),
-        sell_cost=np.broadcast_to(cost + market.sales_tax(time).reshape(per_bar), close.shape),
+        sell_cost=np.broadcast_to(cost + market.sales_tax(time, symbols).reshape(per_bar), close.shape),
     )
 
 

@@ -82,7 +82,7 @@ class Ledger:
         self.blocked = np.zeros(n_portfolios, int)
         """How many orders met a halt or a locked limit at the open that they were meant for."""
         self.ordered, self.filled = 0.0, 0.0
-        """The value of the first portfolio's orders, and how much of it the market took at that open."""
+        """The value of the first portfolio's other orders, and how much of it filled at that open."""
         self.delistings = np.zeros(n_portfolios, int)
         self._targets = np.full_like(self.shares, np.nan)
         self._waiting = np.zeros(len(self.shares), bool)
@@ -104,7 +104,7 @@ class Ledger:
         now = self.quotes[bar]
         if len(gone := np.flatnonzero(self.delisted_at == bar)):
             self._close_out(bar, now, gone)
-        due = self._waiting & (now.can_buy | now.can_sell)
+        due = self._waiting & (now.can_buy | now.can_sell) & (self.room[bar] > 0)
         if order is not None:
             self._place(bar, now, order)
             due[order.assets] = True
@@ -123,9 +123,9 @@ class Ledger:
         self.blocked += ((np.abs(change) > 0) & ~passed).sum(axis=0)
 
         first = np.nan_to_num(weights[:, 0] * value[0] - self.shares[assets, 0] * terms.open)
-        room = np.where(fills(first > 0, terms.can_buy, terms.can_sell), self.room[bar, assets], 0)
-        self.ordered += np.abs(first).sum()
-        self.filled += np.minimum(np.abs(first), room).sum()
+        first = np.abs(first) * fills(first > 0, terms.can_buy, terms.can_sell)
+        self.ordered += first.sum()
+        self.filled += np.minimum(first, self.room[bar, assets]).sum()
 
     def _trade(self, bar: int, now: Quotes, assets: np.ndarray) -> None:
         """Sell first. Purchases shrink in proportion if the cash does not cover them and their costs."""

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dartboard.market.fills import Quotes, held_before, hold, step_returns, step_trades
+from dartboard.market.fills import Quotes, fills, held_before, hold, step_returns, step_trades
+
+WORTH_LOADING = 10_000_000
+"""From this many steps on, the compiled loop saves more time than it takes to load."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Trail:
         its value at the close before.
     ordered, filled
         In units of the starting cash: the value of its orders, and how much of that filled at the open that
-        they were meant for.
+        they were meant for. Orders that met a halt or a locked limit are not counted.
     """
 
     returns: np.ndarray
@@ -36,7 +39,7 @@ class Trail:
     filled: float
 
 
-def follow(wanted: np.ndarray, quotes: Quotes, room: np.ndarray) -> Trail:
+def follow(wanted: np.ndarray, quotes: Quotes, room: np.ndarray, steps: int = 0) -> Trail:
     """Trade towards the positions wanted, as far as each open allows. What is left is tried at the next.
 
     Parameters
@@ -47,6 +50,8 @@ def follow(wanted: np.ndarray, quotes: Quotes, room: np.ndarray) -> Trail:
         One asset's terms of trade.
     room
         The most that an account can trade at each open, in units of its starting cash.
+    steps
+        How many accounts times bars the caller has to follow in all. It only chooses the quicker method.
 
     Returns
     -------
@@ -61,7 +66,7 @@ def follow(wanted: np.ndarray, quotes: Quotes, room: np.ndarray) -> Trail:
     """
     wanted, gap = np.asarray(wanted, bool), quotes.open / quotes.previous_close
     offered = np.where(quotes.can_buy | quotes.can_sell, room, np.inf)
-    if offered.min() >= 1:  # Whole orders need no loop, and so spare the loading of its compiled code.
+    if steps < WORTH_LOADING and offered.min() >= 1:  # Whole orders need no loop.
         held = hold(wanted, quotes)
         returns = step_returns(held, quotes)
         equity = np.cumprod(1 + returns, axis=1)
@@ -96,6 +101,6 @@ def _trail(
     costs = bought * np.where(bought > 0, quotes.buy_cost, -quotes.sell_cost)
     before, value = held_before(position), np.append(1, equity[0, :-1])
     sizes = np.where(wanted, 1 - before, before * quotes.open / quotes.previous_close)
-    ordered = sizes * value * (wanted != held_before(wanted))
-    filled = np.minimum(ordered, room) * np.where(wanted, quotes.can_buy, quotes.can_sell)
+    ordered = sizes * value * (wanted != held_before(wanted)) * fills(wanted, quotes.can_buy, quotes.can_sell)
+    filled = np.minimum(ordered, room)
     return Trail(returns, equity, position, bought, costs, float(ordered.sum()), float(filled.sum()))

@@ -8,31 +8,24 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
+from dartboard.backtest.exchange import QUOTED, Exchange
 from dartboard.backtest.performance import Backtest, report
-from dartboard.backtest.settings import Settings
 from dartboard.errors import DartboardError
-from dartboard.market.fills import quote
 from dartboard.market.ledger import Ledger, Order
-from dartboard.market.rules import Market
-from dartboard.market.survivors import survivors_only
 
 MAX_CELLS = 200_000_000
-QUOTED = ("open", "high", "low", "close", "traded", "fault")
 
 
-class Panel:
+class TradingGrid:
     """The bars from `start`, when the first decision is made, to `end`. A missing row counts as a halt."""
 
-    def __init__(
-        self, bars: pl.DataFrame, start: datetime, end: datetime, market: Market, settings: Settings
-    ) -> None:
-        self.settings, self.market = settings, settings.charged(market)
-        calendar = bars["time"].unique().sort()
+    def __init__(self, exchange: Exchange, start: datetime, end: datetime) -> None:
+        self.exchange, self.settings = exchange, exchange.settings
+        bars, calendar = exchange.bars, exchange.calendar
         first = max(0, int(calendar.search_sorted(start, side="right")) - 1)
         self.time = calendar[first : calendar.search_sorted(end, side="right")].to_numpy()
         last_bars = bars.group_by("symbol").agg(pl.col("time").max()).sort("symbol")
         self.symbols = last_bars["symbol"]
-        self.survivors_only = survivors_only(bars)
         if len(self.time) * len(self.symbols) > MAX_CELLS:
             raise DartboardError(
                 f"A backtest of {len(self.symbols):,} symbols over {len(self.time):,} bars is past the limit "
@@ -43,16 +36,19 @@ class Panel:
         # From the day before, since price limits are measured from its close.
         lead = first - max(0, int(calendar.dt.date().search_sorted(calendar[first].date())) - 1)
         time = calendar[first - lead : first + len(self.time)].to_numpy()
-        inside = bars.select("symbol", "time", *QUOTED).filter(pl.col("time").is_between(time[0], time[-1]))
+        inside = bars.filter(pl.col("time").is_between(time[0], time[-1]))
         cells = np.searchsorted(time, inside["time"].to_numpy()), self.assets(inside["symbol"])
-        grids = []
-        for name in QUOTED:
-            values = inside[name].to_numpy()
-            grids.append(
-                np.full((len(time), len(self.symbols)), values.dtype != bool and np.nan, values.dtype)
-            )
-            grids[-1][cells] = values
-        self.quotes = quote(self.market, time, *grids)[lead:]
+
+        def grid(name: str, missing: float | bool) -> np.ndarray:
+            values = np.full((len(time), len(self.symbols)), missing)
+            values[cells] = inside[name].to_numpy()
+            return values
+
+        grids = [grid(name, False if inside[name].dtype == pl.Boolean else np.nan) for name in QUOTED]
+        self.quotes = exchange.grid_quotes(time, self.symbols, grids)[lead:]
+        self.room = grid("room", 0.0)[lead:]
+        halts = exchange.after_halts(time[-1].item())
+        self.quotes.close[-1, self.assets(pl.Series(list(halts), dtype=pl.String))] *= list(halts.values())
 
     def assets(self, symbols: pl.Series) -> np.ndarray:
         return symbols.cast(pl.Enum(self.symbols)).to_physical().to_numpy().astype(np.int64)
@@ -65,9 +61,8 @@ class Panel:
         self, orders: Iterable[Order], names: Sequence[str], index: pl.DataFrame | None = None
     ) -> Backtest:
         """Run the portfolios in `names`, the strategy first. The orders' further columns are the darts."""
-        ledger = Ledger(
-            self.quotes, len(names) + self.settings.darts, self.delisted_at, self.settings.delisting_value
-        )
+        portfolios = len(names) + self.settings.darts
+        ledger = Ledger(self.quotes, portfolios, self.delisted_at, self.settings.delisting_value, self.room)
         history = ledger.run(orders)
         before = history.equity_before
         returns = (np.divide(history.equity, before, out=np.ones_like(before), where=before > 0) - 1)[1:].T
@@ -85,12 +80,12 @@ class Panel:
             traded=traded[:, 0],
             costs=costs[:, 0],
             darts_traded=traded[:, len(names) :].mean(axis=1),
-            survivors=self.survivors_only,
+            survivors=self.exchange.survivors_only,
         )
         backtest.metrics["blocked_orders"] = int(ledger.blocked[0])
         backtest.metrics["delisted_holdings"] = int(ledger.delistings[0])
         backtest.tags["delisting_value"] = f"{self.settings.delisting_value:.0%} of the last close"
-        return backtest
+        return self.exchange.annotate(backtest, ledger.ordered, ledger.filled)
 
 
 def _index_returns(index: pl.DataFrame, time: np.ndarray) -> np.ndarray:

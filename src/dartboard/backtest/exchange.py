@@ -1,0 +1,149 @@
+"""What every strategy trades against: the prices that could be had, in the amounts that could be had."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from dartboard.backtest.capacity import default_capital, traded_value
+from dartboard.backtest.performance import Backtest
+from dartboard.backtest.settings import Settings
+from dartboard.backtest.stale_opens import stale_symbols
+from dartboard.market.fills import Quotes, quote
+from dartboard.market.rules import Market
+from dartboard.market.survivors import survivors_only
+
+QUOTED = ("open", "high", "low", "close", "traded", "fault")
+WELL_FILLED = 0.9
+
+
+class Exchange:
+    """A table of bars under a market's rules and a backtest's settings.
+
+    Parameters
+    ----------
+    bars
+        From `clean_prices`.
+    market
+        Its costs give way to any in `settings`.
+    settings
+        The `backtest.*` settings.
+
+    Attributes
+    ----------
+    bars
+        The columns that quotes are made of, with stale opens taken out, and `room`: the most that can be
+        traded in the bar, as a share of the capital. It is infinite where the file has no volume.
+    capital
+        The money invested, in the prices' currency.
+
+    Examples
+    --------
+    >>> from dartboard.datasets.source import Data
+    >>> data = Data(prices=pl.DataFrame({"Date": ["2024-01-02"], "Code": 5930, "Close": 8e4, "Volume": 5e3}))
+    >>> Exchange(data.bars, data.market, Settings(capital=1e8, participation=0.05)).bars["room"].item()
+    0.2
+    """
+
+    def __init__(self, bars: pl.DataFrame, market: Market, settings: Settings) -> None:
+        self.market, self.settings = market, settings
+        self.capital = settings.capital or default_capital(market, bars["symbol"].unique())
+        self.survivors_only = survivors_only(bars)
+        self._stale = stale_symbols(bars, market)
+        room = pl.lit(traded_value(bars, market)) * settings.participation
+        if market.name == "krx":  # Part of a share cannot be traded, except by capital too small to be real.
+            price = pl.col("close") / pl.col("factor")
+            room = pl.when(room < price, price <= self.capital).then(0.0).otherwise(room)
+        self.bars = bars.select("symbol", "time", *QUOTED, room=(room / self.capital).fill_null(np.inf))
+        if self._stale:
+            self.bars = self.bars.with_columns(pl.when(~pl.col("symbol").is_in(self._stale)).then("open"))
+
+    @cached_property
+    def calendar(self) -> pl.Series:
+        """Every time at which some symbol has a bar."""
+        return self.bars["time"].unique().sort()
+
+    def rules(self, symbol: str) -> Market:
+        """One symbol's taxes and limits, with the costs that the settings give."""
+        return self.settings.charged(self.market.of(symbol))
+
+    def quotes(self, own: pl.DataFrame) -> Quotes:
+        """The terms of trade in one symbol's rows of `bars`."""
+        return quote(self.rules(own["symbol"][0]), *(own[name].to_numpy() for name in ("time", *QUOTED)))
+
+    def grid_quotes(self, time: np.ndarray, symbols: pl.Series, grids: Iterable[np.ndarray]) -> Quotes:
+        """The same for a grid of times and symbols in each of the columns `QUOTED`."""
+        quotes = quote(self.settings.charged(self.market), time, *grids, symbols=symbols)  # type: ignore[misc]
+        if self.settings.sales_tax is None:
+            return quotes
+        cost = quotes.buy_cost.flat[0] + self.settings.sales_tax  # A tax that is set holds for funds too.
+        return replace(quotes, sell_cost=np.broadcast_to(cost, quotes.close.shape))
+
+    def end_of(self, predictions: pl.DataFrame) -> datetime:
+        """When the last decisions' outcomes are known, as a rule. A halt puts off only its own stock's."""
+        labelled = predictions.drop_nulls("label_end")
+        time, usual = self.calendar.to_numpy(), 1
+        last = int(np.searchsorted(time, predictions["known_at"].to_numpy().max(), side="right")) - 1
+        if labelled.height:
+            known, ends = (
+                np.searchsorted(time, labelled[name].to_numpy(), side="right") - 1
+                for name in ("known_at", "label_end")
+            )
+            last, lengths = known.max(), ends - known
+            usual, own = (
+                np.quantile(some, 0.5, method="lower") for some in (lengths, lengths[known == last])
+            )
+            usual = own if own <= 2 * usual else usual
+        return self.calendar[int(min(last + max(usual, 1), len(time) - 1))]
+
+    def after_halts(self, end: datetime) -> dict[str, float]:
+        """For each symbol that is halted at `end`: what a holder got in the end, over its last close.
+
+        That is the first close at which it could be sold, or the delisting value if it never could. One that
+        is still halted when the data ends keeps its last close.
+        """
+        trading = self.bars.filter(pl.col("time") == end, pl.col("traded"))["symbol"]
+        if end == self.calendar[-1] or len(trading) == self.bars["symbol"].n_unique():
+            return {}
+        ratios = {}
+        for own in self.bars.filter(~pl.col("symbol").is_in(trading.implode())).partition_by("symbol"):
+            if own["time"][0] > end or own["time"][-1] < end:
+                continue
+            quotes = self.quotes(own)[int(own["time"].search_sorted(end, side="right")) - 1 :]
+            if len(sales := np.flatnonzero(quotes.can_sell[1:])):
+                price = quotes.close[1 + sales[0]]
+            else:
+                delisted = own["time"][-1] < self.calendar[-1]
+                price = quotes.close[-1] * (self.settings.delisting_value if delisted else 1)
+            ratios[own["symbol"][0]] = price / quotes.close[0]
+        return ratios
+
+    def annotate(self, backtest: Backtest, ordered: float, filled: float) -> Backtest:
+        """Add the capital, the share of the strategy's orders that filled, and any doubts of the prices."""
+        share = filled / ordered if ordered else 1.0
+        backtest.metrics["filled_share"] = float(share)
+        backtest.tags["capital"] = np.format_float_positional(self.capital, trim="-")
+        if share < WELL_FILLED:
+            backtest.tags["caveat_capital"] = (
+                f"With backtest.capital={backtest.tags['capital']}, over {1 - WELL_FILLED:.0%} of the "
+                "orders of at least one run could not be filled at their open: see filled_share."
+            )
+        time, room = pl.col("time"), pl.col("room")
+        if self.bars.select(
+            (room.is_infinite() & pl.col("traded") & (time >= backtest.returns["time"][0])).any()
+        ).item():
+            backtest.tags["caveat_volume"] = (
+                "Some prices have no volume, or are an index. Orders there were filled in full at any "
+                "capital, which nobody may have been able to do."
+            )
+        if self._stale:
+            backtest.tags["caveat_opens"] = (
+                "Some symbols' opens repeat the last close, and their closes bounce or lag like averages. "
+                "Their orders were filled at the next close."
+            )
+        return backtest
