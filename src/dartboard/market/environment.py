@@ -16,13 +16,32 @@ Observation = dict[str, Any]
 class TradingEnv(gymnasium.Env[Observation, int]):
     """An account that is all in or all out. It acts at a bar's close, and its order fills at the next open.
 
-    `features` has a row per bar of `quotes`, as known at that bar's close; missing values are shown as 0.
     An observation has the last `window` rows and the `position` last asked for, since an order that cannot
     fill stands. The reward is the log growth of the account from this close to the next, after costs.
 
-    An episode starts flat at a random bar and is truncated after `episode_length` steps. With `None`, it runs
-    from the first full window to the last bar. `info` has the `bar`, whether the asset is `held`, and the
-    account's `value`, which starts at 1.
+    `info` has the `bar`, whether the asset is `held`, and the account's `value`, which starts at 1. An order
+    fills whatever its size: `backtest.Account` trades the same positions with a stated capital.
+
+    Parameters
+    ----------
+    features
+        A row per bar of `quotes`, as known at that bar's close. Missing values are shown as 0.
+    quotes
+        The asset's terms of trade.
+    window
+        How many rows an observation has.
+    episode_length
+        An episode starts flat at a random bar and is truncated after this many steps. With None, it runs
+        from the first full window to the last bar.
+
+    Examples
+    --------
+    >>> price, yes, free = np.array([100.0, 110.0]), np.ones(2, bool), np.zeros(2)
+    >>> quotes = Quotes(price[[0, 0]], price[[0, 0]], price, yes, yes, free, free)
+    >>> market = TradingEnv(np.zeros((2, 1)), quotes, window=1, episode_length=None)
+    >>> _ = market.reset(seed=0)
+    >>> market.step(BUY)[-1]
+    {'bar': 1, 'held': True, 'value': 1.1}
     """
 
     def __init__(
