@@ -42,6 +42,7 @@ data:
   date_format: null
   timezone: null
   decimal: null
+  stamps: null
   text_column: null
   label_column: null
   time_column: null

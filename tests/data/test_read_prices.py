@@ -178,7 +178,7 @@ def test_workbook_with_notes_titles_and_a_sheet_per_stock():
 
 def test_snapshots_take_their_date_from_the_name():
     header = "종목코드,종목명,시가,고가,저가,종가,거래량,시가총액(억)\n"
-    saved(f"{header}005930,삼성전자,{A},5\n합계,,1,1,1,1,1,1\n", "days/data_3241_20240102.csv", "cp949")
+    saved(f"{header}005930,삼성전자,{A},5\n합계,,1,1,1,1,1,1\n", "days/krx_20240102.csv", "cp949")
     saved(f"{header}005930,삼성전자,{B},7\n", "days/2024-01-15.csv")
     assert bars("days") == BARS
     assert read_prices("days")["market_cap"].to_list() == [5e8, 7e8]

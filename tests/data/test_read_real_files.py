@@ -86,7 +86,7 @@ def test_fundamentals(real_data):
 
 
 def test_the_other_tables(real_data):
-    filings = read_filings(real_data / "filings")
+    filings = read_filings(real_data / "filings" / "list.csv")
     assert (filings.height, filings["symbol"].n_unique(), filings["body"].count()) == (29_151, 2_097, 3)
     assert dict(filings["category"].drop_nulls().value_counts().rows()) == {"B": 2_078, "I": 14_388}
     assert read_texts(real_data / "sentiment" / "phrasebank-ko.csv").shape == (4_846, 2)

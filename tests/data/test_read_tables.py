@@ -45,7 +45,11 @@ def test_a_list_copied_from_a_web_page():
     text = "시간,회사명,종목코드,공시제목,공시유형,본문\n"
     text += "2024-01-02 16:05,가,000660,공급계약,거래소공시,<p>계약 <b>체</b>결</p>\n"
     filing = read_filings(saved(text)).row(0, named=True)
-    assert (filing["time"], filing["category"], filing["body"]) == (datetime(2024, 1, 2), "I", "계약 체결")
+    assert (filing["time"], filing["category"], filing["body"]) == (
+        datetime(2024, 1, 2, 16, 5),
+        "I",
+        "계약 체결",
+    )
     assert filing["filing_id"] == read_filings(saved(text, "again.csv"))["filing_id"][0]
 
 

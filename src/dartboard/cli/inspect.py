@@ -21,6 +21,7 @@ SETTINGS = {
     "date_format": "such as %%d/%%m/%%Y, where dates are ambiguous",
     "timezone": "the clock for times that carry a zone",
     "decimal": "the decimal mark, where it is ambiguous",
+    "stamps": "start or end: which moment of an intraday bar its time is",
     "symbols": "codes separated by commas, or a file of them",
     "market": "krx, crypto or other: whose rules to check prices by",
     "bodies": "a folder or ZIP of filing bodies",
@@ -67,6 +68,7 @@ def main(argv: list[str]) -> int:
     lines = [("read as", kind), *_how_read(reading), *_contents(reading.table)]
     problems = [
         *(f"left out {count:,} {reason}" for reason, count in reading.dropped.items()),
+        *reading.problems[:8],
         *_problems(kind, reading.table, options.market),
     ]
     lines += [("" if i else "problems", problem) for i, problem in enumerate(problems or ["none found"])]
@@ -96,7 +98,7 @@ def _read(kind: str, options: Any) -> Reading:
     file, dates = options.file, options.date_format
     if kind == "prices":
         symbols = options.symbols and symbol_lists.symbol_list(options.symbols)
-        return prices.price_reading(file, symbols, dates, options.timezone, options.decimal)
+        return prices.price_reading(file, symbols, dates, options.timezone, options.decimal, options.stamps)
     if options.symbols:
         raise DartboardError(f"--symbols chooses among prices, and {file} is read as {kind}. Leave it out.")
     if kind == "filings":
@@ -162,8 +164,15 @@ def _problems(kind: str, table: pl.DataFrame, market: str | None) -> Iterator[st
     from dartboard.labels.events import CORRECTION
 
     for name in table.columns:
-        if (blank := table[name].null_count()) and name not in ("body", "category"):
+        if (blank := table[name].null_count()) and name not in (
+            "body",
+            "category",
+            "base_price",
+            "period_end",
+        ):
             yield f"no {name} in {'any row' if blank == table.height else f'{blank:,} rows'}"
+    if kind == "prices" and table["volume"].count() and not table["volume"].sum():
+        yield "no volume in any row: all are 0"
     if kind == "prices":
         yield from _price_problems(table, market)
     if kind == "texts" and (repeated := table.height - table["text"].n_unique()):
@@ -175,6 +184,7 @@ def _problems(kind: str, table: pl.DataFrame, market: str | None) -> Iterator[st
 def _price_problems(prices: pl.DataFrame, market_name: str | None) -> Iterator[str]:
     import polars as pl
 
+    from dartboard.data.reading.columns import OHLCV
     from dartboard.market.faults import clean_prices
     from dartboard.market.rules import infer_market, market_named
 
@@ -184,6 +194,7 @@ def _price_problems(prices: pl.DataFrame, market_name: str | None) -> Iterator[s
     outside = (pl.max_horizontal("open", "close", "low") > 1.01 * pl.col("high")) | (
         pl.min_horizontal("open", "close") < 0.99 * pl.col("low")
     )
+    copied = pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in OHLCV)
     checks = {
         "gaps in time": same & _after_gap(prices, market.name == "crypto"),
         "bars halted or without a price": ~pl.col("traded"),
@@ -192,6 +203,7 @@ def _price_problems(prices: pl.DataFrame, market_name: str | None) -> Iterator[s
         & (pl.col("segment").diff() > 0)
         & ~pl.col("fault"),
         "splits or dividends adjusted for": same & (pl.col("factor") != pl.col("factor").shift()),
+        "bars that copy the one before": same & copied & (pl.col("high") > pl.col("low")),
         "bars that open or close outside their high and low": pl.col("traded") & outside,
     }
     for problem, condition in checks.items():

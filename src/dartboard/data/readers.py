@@ -24,6 +24,7 @@ def read_prices(
     date_format: str | None = None,
     timezone: str | None = None,
     decimal: str | None = None,
+    stamps: str | None = None,
 ) -> pl.DataFrame:
     """Read prices into the standard table of bars.
 
@@ -42,6 +43,9 @@ def read_prices(
         zone that is written.
     decimal
         "." or ",", for numbers that could be read in two ways.
+    stamps
+        "start" or "end": which moment of an intraday bar its time is. By default it is the start, unless each
+        day's first bar comes one bar after the open.
 
     Returns
     -------
@@ -59,7 +63,7 @@ def read_prices(
     [('005930', 79600.0), ('005930', 77000.0)]
     """
     chosen = None if symbols is None else symbol_list(symbols)
-    return price_reading(path, chosen, date_format, timezone, decimal).table
+    return price_reading(path, chosen, date_format, timezone, decimal, stamps).table
 
 
 def read_filings(

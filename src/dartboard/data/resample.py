@@ -8,19 +8,28 @@ import polars as pl
 from dartboard.errors import DartboardError
 
 ENOUGH_BARS = 100
+STRAY_SHARE = 0.01
 UNITS = {"m": timedelta(minutes=1), "h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
 
 
 def bar_length(prices: pl.DataFrame) -> timedelta | None:
     """The length of the coarsest symbol's bars, or None if no symbol has two.
 
-    A symbol's length is its shortest step. One with only a few bars may just have traded rarely.
+    A symbol's length is its shortest step, unless a few stray rows break a regular one. A symbol with only a
+    few bars may just have traded rarely.
     """
     same_symbol = pl.col("symbol") == pl.col("symbol").shift()
-    steps = prices.select("symbol", step=pl.when(same_symbol).then(pl.col("time").diff()))
-    shortest = steps.group_by("symbol").agg(pl.col("step").min(), pl.len())
-    step = pl.col("step")
-    return shortest.select(pl.coalesce(step.filter(pl.col("len") >= ENOUGH_BARS).max(), step.min())).item()
+    steps = prices.select("symbol", step=pl.col("time").diff()).filter(prices.select(same_symbol).to_series())
+    counts = steps.group_by("symbol", "step").len()
+    step, count = pl.col("step"), pl.col("len")
+    usual = step.sort_by(count, step, descending=[True, False]).first()
+    strays = count.filter(step < usual).sum()
+    regular = (count.max() >= 0.5 * count.sum()) & (count.max() >= 3 * strays)
+    regular &= strays <= pl.max_horizontal(2, count.sum() * STRAY_SHARE)
+    lengths = counts.group_by("symbol").agg(
+        step=pl.when(regular).then(usual).otherwise(step.min()), len=count.sum() + 1
+    )
+    return lengths.select(pl.coalesce(step.filter(count >= ENOUGH_BARS).max(), step.min())).item()
 
 
 def resample(prices: pl.DataFrame, interval: str) -> pl.DataFrame:
@@ -52,6 +61,10 @@ def resample(prices: pl.DataFrame, interval: str) -> pl.DataFrame:
         "low": pl.coalesce(traded("low").min(), pl.col("low").min()),
         "volume": total("volume"),
         "value": total("value"),
+        # The base from which the span's move is that of its days, compounded.
+        "base_price": pl.when(~pl.col("base_price").has_nulls()).then(
+            pl.col("base_price").first() * (pl.col("base_price") / pl.col("close").shift()).product()
+        ),
     }
     others = [name for name in prices.columns if name not in ("symbol", "time")]
     return (

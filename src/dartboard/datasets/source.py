@@ -31,11 +31,13 @@ READING_SETTINGS = (
     "date_format",
     "timezone",
     "decimal",
+    "stamps",
     "text_column",
     "label_column",
     "time_column",
     "reporting_lag",
 )
+_FOR_PRICES = ("date_format", "timezone", "decimal", "stamps")
 SETTINGS = (
     *TABLES,
     *READING_SETTINGS,
@@ -93,7 +95,7 @@ class Data:
 
     @cached_property
     def prices(self) -> pl.DataFrame:
-        options = self._options("date_format", "timezone", "decimal")
+        options = self._options(*_FOR_PRICES)
         return self._table("prices", price_reading, symbols=self.symbols, **options)
 
     @cached_property
@@ -116,7 +118,7 @@ class Data:
     def index(self) -> pl.DataFrame | None:
         if not self.has("index"):
             return None
-        return self._table("index", price_reading, **self._options("date_format", "timezone", "decimal"))
+        return self._table("index", price_reading, **self._options(*_FOR_PRICES))
 
     @cached_property
     def symbols(self) -> list[str] | None:

@@ -45,6 +45,7 @@ def new_events(
     filer = pl.coalesce("symbol", "company", "filing_id")
     since = (
         pl.col("time")
+        .dt.date()
         .diff()
         .over(filer, wording, pl.col("body").fill_null("").hash(), chosen, order_by="time")
     )

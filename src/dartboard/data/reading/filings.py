@@ -1,6 +1,7 @@
 """Filing lists."""
 
 import hashlib
+from datetime import time
 from pathlib import Path
 
 import polars as pl
@@ -10,10 +11,11 @@ from dartboard.data.markup import MARKUP_START, markup_text
 from dartboard.data.reading import columns
 from dartboard.data.reading.files import existing
 from dartboard.data.reading.frames import Source, is_path, place_of
+from dartboard.data.reading.numbers import unabridged
 from dartboard.data.reading.sheet import Sheet
 from dartboard.data.reading.symbols import read_symbol_column
 from dartboard.data.reading.table import Fields, Reading, choose, dated_rows, has, prose, sheets_with
-from dartboard.data.reading.times import SEOUL, on_clock
+from dartboard.data.reading.times import SEOUL, looks_like_time, on_clock, read_clock, read_times
 from dartboard.errors import DartboardError
 
 COLUMNS = ["filing_id", "symbol", "time", "company", "title", "category", "body"]
@@ -24,11 +26,13 @@ _CATEGORY_NAMES = {
 _CATEGORY_TITLES = {
     "B": "주요사항보고서",
     "A": "(사업|반기|분기)보고서",
-    "C": "증권신고서|투자설명서|증권발행실적보고서|일괄신고|소액공모",
+    "C": "증권신고서|투자설명서|증권발행실적보고서|일괄신고|소액공모"
+    "|철회신고서|효력발생안내|정정신고서제출요구",
     "D": "주식등의대량보유|임원.?주요주주|의결권대리행사|공개매수",
     "E": "자기주식(취득|처분)결과|신탁계약|합병등종료|주주총회소집공고|주식매수선택권부여에관한|사외이사",
     "F": "(연결|결합)?감사보고서(\\(|$)",
-    "J": "대규모기업집단|특수관계인|동일인",
+    "J": "대규모기업집단|특수관계인|동일인|계열금융회사|약관에의한"
+    "|지급수단별|임원의변동|최대주주등의주식보유",
 }
 
 
@@ -45,7 +49,9 @@ def filings_reading(
     needs = "title of a filing. Call its column report_nm, 보고서명 or title."
     sheets = sheets_with(source, columns.FILINGS, lambda names: has(names, columns.FILINGS, "title"), needs)
     table = reading.join((_filings(sheet, reading, date_format) for sheet in sheets), path)
-    table = table.sort("filing_id", maintain_order=True)
+    # One list may give a filing's time of day, and another only its date.
+    timed = pl.col("time").max().over("filing_id", pl.col("time").dt.date())
+    table = table.with_columns(time=timed).sort("filing_id", maintain_order=True)
     # DART lists one filing under several categories, and under whatever its company is called that day.
     table = reading.collapse(table, ["filing_id"], free=["category", "company"])
 
@@ -78,7 +84,7 @@ def _filings(sheet: Sheet, reading: Reading, date_format: str | None) -> pl.Data
     sheet.column(fields["title"]).refuse(
         values["title"].is_null(), "should be the filing's title. Fill it in."
     )
-    values["time"] = on_clock(times, SEOUL).dt.truncate("1d")
+    values["time"] = _times(sheet, fields, times, date_format)
     values["symbol"] = read_symbol_column(sheet.column(fields["symbol"])) if "symbol" in fields else nothing
     values["filing_id"] = _ids(sheet, fields, values, reading)
     values["category"] = _categories(sheet, fields, values, reading)
@@ -88,15 +94,46 @@ def _filings(sheet: Sheet, reading: Reading, date_format: str | None) -> pl.Data
     return reading.part(sheet, fields, values)
 
 
+def _times(sheet: Sheet, fields: Fields, times: pl.DataFrame, date_format: str | None) -> pl.Series:
+    """Seoul's time, with the time of day from a column of its own if there is one. A date stays midnight."""
+    moments = _in_seoul(times)
+    if "clock" not in fields or (moments.dt.time() != time(0)).any():
+        fields.pop("clock", None)
+        return moments
+    column = sheet.column(fields["clock"])
+    first = next(iter(column.text().drop_nulls().head(1)), "")
+    if not looks_like_time(first) or first.startswith("1899"):
+        return moments + read_clock(column)
+    stamps = _in_seoul(read_times(column, date_format))
+    return stamps.zip_with((stamps.dt.date() == moments.dt.date()).fill_null(False), moments)
+
+
+def _in_seoul(times: pl.DataFrame) -> pl.Series:
+    """A date that was stored as midnight in UTC is no filing at 09:00."""
+    moments = on_clock(times, SEOUL)
+    dated = (times["time"].dt.time() == time(0)).fill_null(False)
+    if moments.n_unique() > 1 and (moments.dt.time() == time(9)).all():
+        return moments.dt.truncate("1d")
+    return moments.dt.truncate("1d").zip_with(dated, moments)
+
+
+def _digests(values: dict[str, pl.Series]) -> pl.Series:
+    """The first of a day's like filings has the id that its date alone would give it."""
+    rows = pl.DataFrame(values)
+    day = pl.col("time").dt.truncate("1d")
+    first = pl.col("time") == pl.col("time").min().over(day, "company", "title", "body", "symbol")
+    rows = rows.with_columns(time=pl.when(first).then(day).otherwise("time"))
+    return pl.Series(
+        (hashlib.sha256(repr(row).encode()).hexdigest()[:16] for row in rows.iter_rows()), dtype=pl.String
+    )
+
+
 def _ids(sheet: Sheet, fields: Fields, values: dict[str, pl.Series], reading: Reading) -> pl.Series:
     if "filing_id" not in fields:
         reading.note("filing_id", "a digest of each row")
-        digests = (
-            hashlib.sha256(repr(row).encode()).hexdigest()[:16] for row in zip(*values.values(), strict=True)
-        )
-        return pl.Series(digests, dtype=pl.String)
+        return _digests(values)
     column = sheet.column(fields["filing_id"])
-    ids = column.text().str.normalize("NFKC").str.replace(r"\.0+$", "").str.strip_chars("='\"")
+    ids = unabridged(column.text().str.normalize("NFKC")).str.replace(r"\.0+$", "").str.strip_chars("='\"")
     ids = ids.zip_with(
         ~ids.str.contains(r"^\d{1,3}(,\d{3})+$").fill_null(False), ids.str.replace_all(",", "")
     )
@@ -110,6 +147,10 @@ def _ids(sheet: Sheet, fields: Fields, values: dict[str, pl.Series], reading: Re
 
 def _categories(sheet: Sheet, fields: Fields, values: dict[str, pl.Series], reading: Reading) -> pl.Series:
     """DART's letter. Its list service gives none, so a list without one has it inferred."""
+    numbered = "filing_id" in fields and columns.key(sheet.header[fields["filing_id"]]) in (
+        "rceptno",
+        "rcpno",
+    )
     if "category" in fields:
         given = prose(sheet.column(fields["category"])).str.to_uppercase().str.replace_all(" ", "")
         named = (
@@ -124,25 +165,22 @@ def _categories(sheet: Sheet, fields: Fields, values: dict[str, pl.Series], read
         if letters.count() == given.count():
             return letters
         if letters.count():
-            return letters.fill_null(_inferred(values, reading).set(given.is_null(), None))
+            return letters.fill_null(_inferred(values, numbered, reading).set(given.is_null(), None))
         del fields["category"]
-    return _inferred(values, reading)
+    return _inferred(values, numbered, reading)
 
 
-def _inferred(values: dict[str, pl.Series], reading: Reading) -> pl.Series:
+def _inferred(values: dict[str, pl.Series], numbered: bool, reading: Reading) -> pl.Series:
+    """DART's receipt numbers mark the exchange's filings. With none, so does a title that is no DART form."""
     reading.note("category", "inferred from titles and receipt numbers")
-    title = pl.col("title").str.replace_all(r"^(\[[^\]]*\])+|\s", "")
-    from_exchange = pl.when(pl.col("filing_id").str.contains(r"^\d{8}[89]\d{5}$")).then(pl.lit("I"))
+    title = pl.col("title").str.replace_all(r"^(\s*\[[^\]]*\])+|\s", "")
+    marked = pl.col("filing_id").str.contains(r"^\d{8}[89]\d{5}$")
     titled = (
         pl.when(title.str.contains(f"^({words})")).then(pl.lit(letter))
         for letter, words in _CATEGORY_TITLES.items()
     )
-    # With no receipt number to go by, any other decision or contract is the exchange's.
-    unnumbered = ~pl.col("filing_id").str.contains(r"^\d{14}$") & title.str.contains(
-        "결정|체결|공정공시|자율공시|조회공시"
-    )
-    return (
-        pl.DataFrame(values)
-        .select(pl.coalesce(from_exchange, *titled, pl.when(unnumbered).then(pl.lit("I"))))
-        .to_series()
-    )
+    # The exchange's own receipt numbers look like DART's, but mark nothing.
+    of_dart = pl.col("filing_id").str.contains(r"^\d{14}$") & (marked.any() | numbered)
+    exchange = pl.lit("I")
+    letters = pl.coalesce(pl.when(marked).then(exchange), *titled, pl.when(~of_dart).then(exchange))
+    return pl.DataFrame(values).select(letters).to_series()

@@ -1,6 +1,5 @@
 """Sheets from any file or folder. The content decides the format, as a broker's .xls is often text."""
 
-import io
 import logging
 import re
 import zipfile
@@ -15,24 +14,39 @@ from dartboard.data.reading.delimited import check_width, delimited_sheet, plain
 from dartboard.data.reading.header import HEAD_ROWS, find_header
 from dartboard.data.reading.json_rows import json_rows
 from dartboard.data.reading.sheet import Rows, Sheet, frame_of, numbered
+from dartboard.data.reading.typed import SQLITE, columnar_sheet, database_sheets
 from dartboard.data.stored import read_notes
 from dartboard.errors import DartboardError
 
-SUFFIXES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq", ".json", ".jsonl", ".zip", ".gz"}
+SUFFIXES = {
+    ".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq", ".feather", ".ftr", ".arrow", ".json",
+    ".jsonl", ".zip", ".gz",
+}  # fmt: skip
+_UNREAD = {
+    rb"\x80[\x02-\x05]|c(copy_reg|pandas)": "a pickle, which is never loaded, as it can run code",
+    rb"\x89HDF": "HDF5",
+    rb"FEA1": "Feather of version 1",
+    rb"%PDF": "a PDF",
+    rb"7z\xbc\xaf|Rar!|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "an archive other than ZIP or gzip",
+    SQLITE: "a database inside an archive",
+}
 LARGE = files.MB
-MAX_ROWS = 100_000_000
 MAX_WORKSHEET_CELLS = 20_000_000
 
 
 def table_files(path: Path) -> list[Path]:
-    """A folder's tables. Its .txt files count only where there is nothing else, as they are mostly notes."""
+    """A folder's tables. Databases and .txt files count only where there is nothing else."""
     if not path.is_dir():
         return [path]
-    found = [file for file in files.files_under(path, skip="bodies") if file.name != "bodies.zip"]
-    for suffixes in (SUFFIXES, {".txt"}):
+    found = [
+        file
+        for file in files.files_under(path, skip="bodies")
+        if file.name not in ("bodies.zip", "Thumbs.db")
+    ]
+    for suffixes in (SUFFIXES, {".db", ".sqlite", ".sqlite3"}, {".txt"}, {".pkl", ".pickle"}):
         if tables := [file for file in found if file.suffix.lower() in suffixes]:
             return tables
-    raise DartboardError(f"{path}: holds no CSV, TSV, xlsx, Parquet or JSON file.")
+    raise DartboardError(f"{path}: holds no CSV, TSV, xlsx, Parquet, Feather, SQLite or JSON file.")
 
 
 def file_sheets(file: Path, known: frozenset[str]) -> list[Sheet]:
@@ -40,8 +54,9 @@ def file_sheets(file: Path, known: frozenset[str]) -> list[Sheet]:
     files.check_size(size, files.MAX_FILE, str(file))
     if size > LARGE and file.suffix.lower() in (".csv", ".tsv") and (sheet := plain_sheet(file, known)):
         sheets = [sheet]
+    elif (raw := files.read_file(file)).startswith(SQLITE):
+        sheets = list(database_sheets(file, known))
     else:
-        raw = files.read_file(file)
         sheets = list(_sheets(raw, str(file), known, packed=True))
         if raw.startswith(b"PAR1"):
             read_notes(file)  # Refuses a table from a newer dartboard.
@@ -49,8 +64,10 @@ def file_sheets(file: Path, known: frozenset[str]) -> list[Sheet]:
 
 
 def _sheets(raw: bytes, place: str, known: frozenset[str], packed: bool) -> Iterator[Sheet]:
-    if raw.startswith(b"PAR1"):
-        yield _parquet(raw, place, known)
+    if unread := next((kind for start, kind in _UNREAD.items() if re.match(start, raw)), None):
+        raise DartboardError(f"{place}: is {unread}. Save the table as Parquet or CSV.")
+    if raw.startswith((b"PAR1", b"ARROW1")):
+        yield columnar_sheet(raw, place, known)
     elif raw.startswith(b"\xd0\xcf\x11\xe0"):
         yield from _worksheets(raw, place, known)
     elif raw.startswith(b"PK\x03\x04"):
@@ -103,20 +120,6 @@ def _from_rows(rows: Rows, place: str, known: frozenset[str], unit: str) -> Shee
     check_width(len(header.names), place)
     cells = numbered(frame_of(rows[header.start :], len(header.names)), header.start + 1)
     return Sheet(place, header.names, cells, tickers=header.tickers, unit=unit)
-
-
-def _parquet(raw: bytes, place: str, known: frozenset[str]) -> Sheet:
-    try:
-        scan = pl.scan_parquet(io.BytesIO(raw))
-        if scan.select(pl.len()).collect().item() > MAX_ROWS:
-            raise DartboardError(f"{place}: has more than the limit of {MAX_ROWS:,} rows. Split it.")
-        cells = scan.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise DartboardError(f"{place}: is damaged Parquet ({error}). Write it again.") from None
-    header = find_header(
-        [["" if name.startswith("__index_level") else name for name in cells.columns]], known
-    )
-    return Sheet(place, header.names, numbered(cells, 1), tickers=header.tickers, unit="row")
 
 
 def _check_workbook(archive: zipfile.ZipFile, place: str) -> None:

@@ -1,6 +1,8 @@
 """Company figures, each dated by when it became public."""
 
 import math
+import re
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -9,10 +11,11 @@ import polars as pl
 
 from dartboard.data.reading import columns
 from dartboard.data.reading.columns import FIGURES
+from dartboard.data.reading.consistency import is_standard
 from dartboard.data.reading.frames import FRAME, Source, place_of
 from dartboard.data.reading.numbers import read_numbers
 from dartboard.data.reading.sheet import Sheet
-from dartboard.data.reading.symbols import read_symbol_column, symbol_in, tidy_symbol
+from dartboard.data.reading.symbols import CODE, read_symbol_column, symbol_in, tidy_symbol
 from dartboard.data.reading.table import (
     Fields,
     Reading,
@@ -25,6 +28,7 @@ from dartboard.data.reading.table import (
     with_index,
 )
 from dartboard.data.reading.times import SEOUL, TIME, on_clock, period_ends, read_times
+from dartboard.data.reading.units import in_plain_units
 from dartboard.data.stored import read_notes
 from dartboard.errors import DartboardError
 
@@ -88,10 +92,18 @@ def _are_periods(dates: pl.Series) -> bool:
 
 def _figures(sheet: Sheet, reading: Reading, date_format: str | None, decimal: str | None) -> pl.DataFrame:
     sheet, fields = _with_period(sheet, choose(sheet, columns.FUNDAMENTALS))
-    priced = fields.pop("close", None) is not None
+    priced = "close" in fields
+    named = fields.pop("name", None)
+    # Several names are several companies, unless the file is named by one's code.
+    if (
+        named is not None
+        and sheet.column(named).text().drop_nulls().n_unique() > 1
+        and not re.fullmatch(CODE, symbol_in(sheet.names))
+    ):
+        fields.setdefault("symbol", named)
     # A date beside a fiscal period, or in the name of a day's prices, is when the figures were known.
     stored = bool(read_notes(Path(sheet.place)))
-    standard = sheet.header[:2] == ["symbol", "time"] and {*sheet.header[2:]} <= {*FIGURES, "period_end"}
+    standard = is_standard(sheet) and {*sheet.header[2:]} <= {*FIGURES, "period_end"}
     snapshot = priced and "time" not in with_index(sheet, fields)
     unsure = not (snapshot or {"published", "period"} & fields.keys() or stored)
     if "published" in fields:
@@ -121,6 +133,10 @@ def _figures(sheet: Sheet, reading: Reading, date_format: str | None, decimal: s
     for name, values in numbers.items():
         unknown = values.is_infinite() | ((values == 0) & (name in _ZERO_MEANS_NONE))
         numbers[name] = values.set(unknown.fill_null(False), None)
+    numbers = _with_plain_cap(
+        sheet, fields, numbers, pl.DataFrame({"symbol": symbols, "time": time}), reading, decimal
+    )
+    written = {name: column for name, column in written.items() if name in numbers}
     part = reading.part(sheet, fields, {"symbol": symbols, "time": time, "period": period, **numbers})
     # Only in a table of our own does NaN mean that the figure's file lacked it.
     own = stored or (standard and sheet.place == FRAME)
@@ -133,14 +149,42 @@ def _figures(sheet: Sheet, reading: Reading, date_format: str | None, decimal: s
     return part.with_columns(unsure=pl.col("time").is_not_null() & unsure, **given)
 
 
+def _with_plain_cap(
+    sheet: Sheet,
+    fields: Fields,
+    numbers: dict[str, pl.Series],
+    keys: pl.DataFrame,
+    reading: Reading,
+    decimal: str | None,
+) -> dict[str, pl.Series]:
+    """A price and a share count serve only to check the market cap's unit."""
+    beside = {name: sheet.column(fields[name]) for name in ("close", "shares", "volume") if name in fields}
+    if "market_cap" in numbers and "close" in beside:
+        with suppress(DartboardError):
+            witnesses = {name: values.abs() for name, values in read_numbers(beside, decimal).items()}
+            numbers = in_plain_units(sheet, fields, numbers | witnesses, keys, reading)
+    for name in beside:
+        fields.pop(name, None)
+    return {name: values for name, values in numbers.items() if name in FIGURES}
+
+
 def _with_period(sheet: Sheet, fields: Fields) -> tuple[Sheet, Fields]:
     """Make one column the fiscal period: a year, a year joined to its quarter, or dates that name no day."""
+    if "period" in fields and "year" not in fields:  # 주기 and 결산월 may say how often or when, of no year.
+        header = columns.key(sheet.header[fields["period"]])
+        if (
+            header in ("주기", "결산월")
+            and not sheet.column(fields["period"]).text().str.contains(r"\d{4}").any()
+        ):
+            del fields["period"]
     if "year" in fields and "period" in fields:
         year, period = (sheet.column(fields[name]).text() for name in ("year", "period"))
         quarter = period.replace(_REPORT_QUARTERS).str.extract(r"(?i)^Q?([1-4])(?:Q|분기)?$")
-        sheet = replace(
-            sheet, cells=sheet.cells.with_columns((year + "Q" + quarter).fill_null(period).alias(period.name))
-        )
+        if columns.key(sheet.header[fields["period"]]) == "결산월":  # A month, and no quarter.
+            quarter = quarter.clear(len(quarter))
+        whole_year = period.str.contains(r"(?i)^(annual|yearly|fy|연간|결산|\d\d?월?)$").fill_null(False)
+        named = (year + "Q" + quarter).fill_null(year.zip_with(whole_year, period))
+        sheet = replace(sheet, cells=sheet.cells.with_columns(named.alias(period.name)))
     elif "year" in fields:
         fields["period"] = fields.pop("year")
     elif "time" in fields and "period" not in fields:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 from dartboard.data.reading import columns
-from dartboard.data.reading.columns import OHLCV
+from dartboard.data.reading.headerless import bar_names, text_names
 from dartboard.data.reading.sheet import Rows
 from dartboard.data.reading.times import looks_like_time
 
@@ -29,7 +29,7 @@ class Header:
 
 
 def find_header(rows: Rows, known: frozenset[str]) -> Header:
-    """The row with most known names; failing that, bars with no header; failing that, the first full row."""
+    """The row with most known names; failing that, what the cells show; failing that, the first full row."""
     rows = [[cell.strip() for cell in row] for row in rows[:HEAD_ROWS]]
     if not any(map(any, rows)):
         return Header([], len(rows))
@@ -37,8 +37,10 @@ def find_header(rows: Rows, known: frozenset[str]) -> Header:
         return wide
     scores = [_score(row, known) for row in rows]
     at = scores.index(max(scores))
-    if scores[at] < 2 and (guess := _headerless(rows)):
-        return guess
+    if scores[at] < 2 and (bars := bar_names(rows)):
+        return Header(*bars, 1)
+    if not scores[at] and (texts := text_names(rows)):
+        return Header(texts, 0, 1)
     if not scores[at]:
         filled = [sum(map(bool, row)) for row in rows]
         at = filled.index(max(filled))
@@ -121,36 +123,6 @@ def _titled(titles: Rows, width: int) -> list[str]:
     text = " ".join(cell for row in titles for cell in row)
     codes = set(re.findall(r"(?:[(\[]|(?:코드|[Cc]ode|Symbol|Ticker)[\s:]{0,4})A?(\d{4}[0-9A-Z]{2})\b", text))
     return [*codes] * width if len(codes) == 1 else []
-
-
-def _number(cell: str) -> float | None:
-    cell = cell.replace(",", "").lstrip("+-▲▼")
-    return float(cell) if re.fullmatch(r"(0|[1-9][0-9]*)(\.[0-9]*)?([eE][+-]?[0-9]+)?", cell) else None
-
-
-def _headerless(rows: Rows) -> Header | None:
-    """Names for bars in the usual order, if every high and low bears that order out."""
-    start = next(
-        (i for i, row in enumerate(rows) if len(row) > 1 and any(map(looks_like_time, row[:2]))), None
-    )
-    if start is None:
-        return None
-    first = rows[start]
-    names = ["date"] if looks_like_time(first[0]) else ["symbol", "date"]
-    rest = first[len(names) :]
-    while rest and not rest[-1]:
-        rest = rest[:-1]
-    if rest and ":" in rest[0]:
-        names, rest = [*names, "time"], rest[1:]
-    bars = [[_number(cell) for cell in row[len(names) : len(names) + 4]] for row in rows[start:]]
-    prices = [[price for price in bar if price] for bar in bars]
-    ordered = [bar[1] >= max(bar) * 0.99 and bar[2] <= min(bar) * 1.01 for bar in prices if len(bar) == 4]
-    spans = [bar[1] == max(bar) and bar[2] == min(bar) for bar in prices if len(bar) == 4]
-    if not ordered or not all(ordered) or sum(spans) < 0.9 * len(spans):
-        return None
-    if len(rest) == 11 and looks_like_time(rest[5]):  # Binance's klines
-        return Header([*names, *OHLCV, "close time", "value", "", "", "", ""], start, 1)
-    return Header([*names, *OHLCV[: len(rest)]], start, 1) if len(rest) in (4, 5) else None
 
 
 def _filled(left: str, cell: str) -> str:

@@ -39,6 +39,18 @@ def read_numbers(columns: Mapping[str, Column], decimal: str | None) -> dict[str
     return {field: numbers[field] for field in columns}
 
 
+def unabridged(text: pl.Series) -> pl.Series:
+    """Whole numbers that a spreadsheet wrote as 2.0160106E+07, in full. Not if it has rounded them."""
+    parts = text.str.extract_groups(r"^(?<lead>\d)[.,](?<rest>\d+)[eE]\+?(?<power>\d\d?)$").struct.unnest()
+    digits, power = pl.col("rest").str.len_bytes(), pl.col("power").cast(pl.Int64)
+    # A last digit of 0 is not written, so one cell that has them all speaks for the column.
+    kept = (digits >= power).any() & (pl.col("rest").str.strip_chars_end("0").str.len_bytes() <= power)
+    full = (pl.col("lead") + pl.col("rest")).str.pad_end(100, "0").str.slice(0, power + 1)
+    return (
+        parts.select(pl.when(kept).then(full)).to_series().fill_null(text) if parts["lead"].count() else text
+    )
+
+
 def _plain(columns: Mapping[str, Column], decimal: str | None) -> dict[str, pl.Series]:
     """The columns that need no cleaning, which is most of them."""
     usable = {}

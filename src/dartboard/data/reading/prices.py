@@ -4,18 +4,28 @@ import logging
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
-from datetime import time, timedelta
+from dataclasses import dataclass, replace
+from datetime import datetime, time, timedelta
 from itertools import compress
 
 import polars as pl
 
 from dartboard.data.reading import columns
+from dartboard.data.reading.changes import PREFIX, change_columns, with_base_price
 from dartboard.data.reading.columns import NUMBERS, OHLCV
+from dartboard.data.reading.consistency import check_order, without_signs
 from dartboard.data.reading.files import existing
 from dartboard.data.reading.folders import folder_as_sheet
 from dartboard.data.reading.frames import Source, is_path, place_of
 from dartboard.data.reading.numbers import read_numbers
+from dartboard.data.reading.sessions import (
+    STAMPS,
+    check_snapshot_day,
+    is_daily,
+    on_open_days,
+    per_bar,
+    stamped_at_start,
+)
 from dartboard.data.reading.sheet import Sheet
 from dartboard.data.reading.symbols import CODE, is_korean, read_symbol_column, symbol_in, tidy_symbol
 from dartboard.data.reading.table import (
@@ -29,9 +39,18 @@ from dartboard.data.reading.table import (
     with_index,
 )
 from dartboard.data.reading.times import SEOUL, check_zone, looks_like_time, on_clock, read_clock, read_times
+from dartboard.data.reading.units import in_plain_units
+from dartboard.data.resample import bar_length
 from dartboard.errors import DartboardError
 
-DAY = 86_400_000_000
+
+@dataclass(frozen=True)
+class _Options:
+    symbols: list[str] | None
+    date_format: str | None
+    timezone: str | None
+    decimal: str | None
+    stamps: str | None
 
 
 def price_reading(
@@ -40,35 +59,41 @@ def price_reading(
     date_format: str | None = None,
     timezone: str | None = None,
     decimal: str | None = None,
+    stamps: str | None = None,
 ) -> Reading:
     check_zone(timezone)
-    options = symbols, date_format, timezone, decimal
+    if stamps not in (None, *STAMPS):
+        raise DartboardError(f"data.stamps={stamps} is not known. Choose {' or '.join(STAMPS)}.")
+    options = _Options(symbols, date_format, timezone, decimal, stamps)
     with suppress(DartboardError):  # File by file, the same error can name its line.
         if is_path(source) and decimal != "," and (sheet := folder_as_sheet(existing(source))):
-            return _read([sheet], place_of(source), *options)
+            return _read([sheet], place_of(source), options)
     needs = "closing price. Add a header that calls it Close or 종가, or move the file if it holds no prices."
-    return _read(sheets_with(source, columns.PRICES, _is_priced, needs, "close"), place_of(source), *options)
+    return _read(sheets_with(source, columns.PRICES, _is_priced, needs, "close"), place_of(source), options)
 
 
-def _read(
-    sheets: Iterable[Sheet],
-    path: str,
-    symbols: list[str] | None,
-    date_format: str | None,
-    timezone: str | None,
-    decimal: str | None,
-) -> Reading:
+def _read(sheets: Iterable[Sheet], path: str, options: _Options) -> Reading:
     reading = Reading()
-    parts = [_bars(sheet, reading, symbols, date_format, timezone, decimal) for sheet in sheets]
-    if symbols is not None:
-        _check_found(parts, symbols, path)
+    parts = [_bars(sheet, reading, options) for sheet in sheets]
+    if options.symbols is not None:
+        _check_found(parts, options.symbols, path)
     _check_one_length(parts, reading)
     joined = reading.join(parts, path)
     table = by_symbol_and_time(joined.drop("sheet", "line"))
     if (table["time"].slice(1) == table["time"].head(-1)).any():  # Only duplicates need their lines.
-        table = reading.collapse(by_symbol_and_time(joined), ["symbol", "time"])
-    absent = [pl.lit(None, pl.Float64).alias(name) for name in OHLCV if name not in table.columns]
-    table = table.with_columns(absent)
+        changes = [name for name in joined.columns if name.startswith(PREFIX)]
+        table = reading.collapse(by_symbol_and_time(joined), ["symbol", "time"], free=changes)
+    table = table.with_columns(
+        pl.lit(None, pl.Float64).alias(name) for name in OHLCV if name not in table.columns
+    )
+
+    def where(symbol: str, time: datetime) -> str:
+        return reading.at(joined.filter(symbol=symbol, time=time).row(0, named=True))
+
+    if is_daily(table["time"]):
+        table = with_base_price(on_open_days(table, reading, where), reading)
+    else:
+        table = per_bar(stamped_at_start(table, options.stamps, reading), reading)
     reading.table = table.select("symbol", "time", *(name for name in NUMBERS if name in table.columns))
     return reading
 
@@ -84,7 +109,7 @@ def _check_found(parts: list[pl.DataFrame], symbols: list[str], path: str) -> No
 
 def _check_one_length(parts: list[pl.DataFrame], reading: Reading) -> None:
     """A day's close is stamped at midnight, where that day's finer bars would see it."""
-    finer = [(part["time"].to_physical() % DAY != 0).any() for part in parts] if len(parts) > 1 else []
+    finer = [not is_daily(part["time"]) for part in parts] if len(parts) > 1 else []
     intraday = {symbol for part in compress(parts, finer) for symbol in part["symbol"].unique()}
     for part, is_finer, place in zip(parts, finer, reading.places, strict=False):
         if intraday and not is_finer and part.height > 1 and (both := intraday & {*part["symbol"].unique()}):
@@ -115,36 +140,35 @@ def _fields(sheet: Sheet) -> Fields:
     return with_index(sheet, fields)
 
 
-def _bars(
-    sheet: Sheet,
-    reading: Reading,
-    wanted: list[str] | None,
-    date_format: str | None,
-    timezone: str | None,
-    decimal: str | None,
-) -> pl.DataFrame:
+def _bars(sheet: Sheet, reading: Reading, options: _Options) -> pl.DataFrame:
     fields = _fields(sheet)
-    sheet, times = dated_rows(sheet, fields, NUMBERS, reading, date_format)
+    sheet, times = dated_rows(sheet, fields, NUMBERS, reading, options.date_format)
     symbols = _symbols(sheet, fields, reading)
-    if wanted is not None:
-        keep = symbols.is_in(wanted).fill_null(True)
+    if options.symbols is not None:
+        keep = symbols.is_in(options.symbols).fill_null(True)
         sheet, times, symbols = (
             replace(sheet, cells=sheet.cells.filter(keep)),
             times.filter(keep),
             symbols.filter(keep),
         )
 
-    numbers = _numbers(sheet, fields, decimal)
+    numbers = without_signs(sheet, fields, _numbers(sheet, fields, options.decimal), symbols)
     if symbols.has_nulls():
         nameless = symbols.is_null() & numbers["close"].is_not_null()
         sheet.column(fields["symbol"]).refuse(nameless, "should name the symbol. Fill it in.")
+    check_order(sheet, fields, numbers)
 
-    times = _with_clock(sheet, fields, times, symbols, date_format)
-    zoned = "utc" in times.columns and times["utc"].count() > 0
-    if zoned and timezone is None:
+    times = _with_clock(sheet, fields, times, symbols, options.date_format)
+    timezone = options.timezone
+    if timezone is None and "utc" in times.columns and times["utc"].count() > 0:
         timezone = SEOUL if is_korean(symbols) else _zone_of_days(times["utc"])
-    bars = reading.part(sheet, fields, {"symbol": symbols, "time": on_clock(times, timezone), **numbers})
+    keys = pl.DataFrame({"symbol": symbols, "time": on_clock(times, timezone)})
+    numbers = in_plain_units(sheet, fields, numbers, keys, reading)
+    changes = change_columns(sheet, fields, options.decimal)
+    bars = reading.part(sheet, fields, {**keys.to_dict(), **numbers, **changes})
     bars = reading.drop(bars, bars["close"].is_null(), "rows with no close")
+    if "time" not in fields:
+        check_snapshot_day(sheet.place, keys)
     dates_only = (
         "time" in fields and "clock" not in fields and sheet.column(fields["time"]).values.dtype == pl.Date
     )
@@ -152,17 +176,13 @@ def _bars(
 
 
 def _numbers(sheet: Sheet, fields: Fields, decimal: str | None) -> dict[str, pl.Series]:
-    numbers = read_numbers({name: sheet.column(fields[name]) for name in NUMBERS if name in fields}, decimal)
-    unusual = pl.DataFrame(numbers).select((pl.all().min() < 0) | pl.all().max().is_infinite())
-    for name in (column.name for column in unusual if column.item()):
-        values = numbers[name]
-        sheet.column(fields[name]).refuse(values.is_infinite(), "is not a finite number. Correct the cell.")
-        if name != "adj_close":  # A broker's sign gives the direction of the move.
-            numbers[name] = values.abs()
-    if {"high", "low"} <= numbers.keys() and unusual["low"].item():
-        sheet.column(fields["low"]).refuse(
-            numbers["low"] > 1.5 * numbers["high"], "is a price below 0, which has no return. Remove the row."
-        )
+    """Where a broker has no real volume, its count of ticks is the volume."""
+    names = [name for name in (*NUMBERS, "tick_volume") if name in fields]
+    numbers = read_numbers({name: sheet.column(fields[name]) for name in names}, decimal)
+    if "tick_volume" in fields:
+        ticks, position = numbers.pop("tick_volume"), fields.pop("tick_volume")
+        if "volume" not in numbers or not numbers["volume"].sum():
+            numbers["volume"], fields["volume"] = ticks, position
     return numbers
 
 
@@ -206,7 +226,7 @@ def _with_clock(
         return times
     column = sheet.column(fields["clock"])
     first = next(iter(column.text().drop_nulls().head(1)), "")
-    dates_only = (times["time"].to_physical() % DAY == 0).all()
+    dates_only = is_daily(times["time"])
     if dates_only and (not looks_like_time(first) or first.startswith("1899")):
         return times.select(pl.all() + read_clock(column))
     if dates_only and times.with_columns(symbol=symbols).is_duplicated().any():
@@ -219,11 +239,11 @@ def _with_clock(
 
 def _days_at_midnight(bars: pl.DataFrame) -> pl.DataFrame:
     """Daily bars stamped 09:00 or 23:59:59 belong to their date."""
-    if (bars["time"].to_physical() % DAY == 0).all():
+    if is_daily(bars["time"]):
         return bars
-    some = bars.select("symbol", "time").head(10_000)
-    for rows in (some, bars):  # The first rows settle it for most intraday files.
-        step = rows.group_by("symbol").agg(pl.col("time").unique().sort().diff().min())["time"].min()
-        if isinstance(step, timedelta) and step < timedelta(hours=20):
+    keys = bars.select("symbol", "time")
+    for rows in (keys.head(10_000), keys):  # The first rows settle it for most intraday files.
+        step = bar_length(rows.unique().sort("symbol", "time"))
+        if step is not None and step < timedelta(hours=20):
             return bars
     return bars if step is None else bars.with_columns(pl.col("time").dt.truncate("1d"))

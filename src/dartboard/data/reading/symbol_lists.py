@@ -24,7 +24,7 @@ def symbol_list(symbols: Iterable[str | int] | str | int | Path) -> list[str]:
 
 
 def _is_path(text: str) -> bool:
-    return bool(re.search(r"(?i)\.(txt|[ct]sv|xlsx?|json|parquet)$|^[~./]", text)) or (
+    return bool(re.search(r"(?i)\.(txt|[ct]sv|xlsx?|json|parquet|feather|db)$|^[~./]", text)) or (
         len(text.encode()) < 250 and Path(text).is_file()
     )
 
@@ -41,7 +41,7 @@ def _typed(symbol: object) -> str:
 def _symbols_in(file: Path) -> list[str]:
     """A table's symbol column; or else bare codes, a line each or in a row."""
     raw = files.read_file(file)
-    if not re.match(rb"PAR1|PK\x03\x04|\xd0\xcf|\x1f\x8b", raw):
+    if not re.match(rb"PAR1|ARROW1|SQLite format|\x80[\x02-\x05]|PK\x03\x04|\xd0\xcf|\x1f\x8b", raw):
         text = files.decode(raw, str(file))
         if columns.vocabulary(columns.SYMBOLS).isdisjoint(
             map(columns.key, re.split(r"[,;|\t\r\n:<>]", text[:5000]))

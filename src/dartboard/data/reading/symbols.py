@@ -13,7 +13,9 @@ from dartboard.data.reading.sheet import Column
 CODE = r"\d{4}[0-9A-Z]{2}"
 _DRESSED_CODE = re.compile(rf"(?:(?:KRX|KOSPI|KOSDAQ|NAVER):|[AQ])?({CODE})(?:[. ]K[SQ])?|KR7(\d{{5}}0)00\d")
 _KOREAN = re.compile(rf"{CODE}|\^?K[SQ](11|200)|KOSPI.*|KOSDAQ.*|코스피.*|코스닥.*")
-_SUFFIXES = re.compile(r"(?i)(\.(csv|tsv|txt|xls[xm]?|parquet|pq|jsonl?|zip|gz))+$")
+_SUFFIXES = re.compile(
+    r"(?i)(\.(csv|tsv|txt|xls[xm]?|parquet|pq|feather|ftr|arrow|db|sqlite3?|jsonl?|zip|gz))+$"
+)
 _PAIRS = (r"KRW-[A-Z0-9]+", r"[A-Z0-9]{2,}(USDT?|USDC|BUSD|KRW)", r"[A-Z0-9]{2,5}-(USDT?|USDC|KRW|EUR)")
 _DAY = r"(?<!\d)((?:19|20)\d\d)[-._년]? ?(0[1-9]|1[0-2])[-._월]? ?([0-2]\d|3[01])(?!\d)일?"
 # Six digits are a month or a day only where few codes could be: from 2015 on, and not ending in 0.
@@ -22,9 +24,9 @@ _PERIOD = re.compile(
     r"|(19|20)\d\d(년|[-._]?Q[1-4]|[-._](0[1-9]|1[0-2]))?)(?![^\W_])|\(\d{1,2}\)"
 )
 _FILLER = re.compile(
-    r"(?i)\d+(m|min|h|d|w|분봉?)|minutes?\d*|days?|daily|hourly|weekly|historical|history|data|prices?|ohlcv?"
+    r"(?i)\d+(m|min|h|d|w|분봉?)|[mhdw]\d\d?|minutes?\d*|days?|daily|hourly|weekly|historical|history|data|prices?|ohlcv?"
     r"|stock|(sheet|시트|part|page)\d*|일봉|분봉|주가|시세|일별시세|과거|데이터|utc|kst|to"
-    r"|upbit|bithumb|binance|yahoo|yfinance|pykrx|naver|candles?|klines?"
+    r"|upbit|bithumb|binance|yahoo|yfinance|pykrx|naver|candles?|klines?|ccxt|table|chart"
 )
 
 
@@ -60,7 +62,12 @@ def read_symbol_column(column: Column) -> pl.Series:
 
 
 def is_korean(symbols: pl.Series) -> bool:
-    return all(_KOREAN.fullmatch(symbol) for symbol in symbols.unique().drop_nulls())
+    spellings = symbols.rle().struct.field("value").unique().drop_nulls()
+    return all(_KOREAN.fullmatch(symbol) for symbol in spellings)
+
+
+def are_codes(symbols: pl.Series) -> bool:
+    return bool(symbols.unique().drop_nulls().str.contains(f"^{CODE}$").all())
 
 
 def symbol_in(names: Sequence[str]) -> str:
@@ -76,10 +83,15 @@ def symbol_in(names: Sequence[str]) -> str:
     return next(filter(None, (tidy_symbol(guess) for guess in guesses if guess)), "?")
 
 
+def is_download_name(name: str) -> bool:
+    """The KRX portal names a file by the time and day of the download, whichever day it shows."""
+    return bool(re.match(r"data_\d{4}_\d{8}(?!\d)", name))
+
+
 def date_in(names: Sequence[str]) -> datetime | None:
     """The date of a snapshot, from the nearest name that holds exactly one."""
     for name in names:
-        if len(days := re.findall(_DAY, name)) == 1:
+        if not is_download_name(name) and len(days := re.findall(_DAY, name)) == 1:
             try:
                 return datetime.strptime("".join(days[0]), "%Y%m%d")
             except ValueError:
@@ -109,5 +121,6 @@ def _words(stem: str) -> str:
         parts.append(" ".join(filter(None, words)))
     parts = [part for part in parts if part]
     if len(parts) > 1 and re.fullmatch(r"\^?[A-Z][A-Z0-9.]+", parts[-1]) and not parts[0].isupper():
-        return parts[-1]
+        paired = re.fullmatch(r"[A-Z0-9]{2,6}_(BTC|ETH|BNB)", "_".join(parts[-2:]))
+        return paired[0] if paired else parts[-1]
     return "_".join(parts) if not "".join(parts).isdigit() or parts == [stem] else ""

@@ -1,5 +1,6 @@
 """From sheets to one table: choosing columns, dropping what is not data, and joining files."""
 
+import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,7 +13,7 @@ from dartboard.data.reading.files import existing
 from dartboard.data.reading.formats import file_sheets, table_files
 from dartboard.data.reading.frames import FRAME, Source, frame_sheet, is_path
 from dartboard.data.reading.sheet import Column, Sheet
-from dartboard.data.reading.symbols import date_in
+from dartboard.data.reading.symbols import date_in, is_download_name
 from dartboard.data.reading.times import TIME, looks_like_time, read_times
 from dartboard.data.reading.wide import lengthened, side_by_side
 from dartboard.errors import DartboardError
@@ -36,12 +37,19 @@ class Reading:
     ignored: dict[str, None] = field(default_factory=dict)
     dropped: Counter[str] = field(default_factory=Counter)
     """Rows left out, by reason."""
+    problems: list[str] = field(default_factory=list)
+    """Columns left out, each with why."""
     korean: str | None = None
     """What shows that the file is of the Korean market, such as "Korean headers", if anything does."""
     _units: list[str] = field(default_factory=list)
 
     def note(self, name: str, source: str) -> None:
         self.mapped.setdefault(name, {})[source] = None
+
+    def warn(self, problem: str) -> None:
+        if not self.problems:
+            logging.getLogger(__name__).warning(problem)
+        self.problems.append(problem)
 
     def drop(self, table: pl.DataFrame, rows: pl.Series, reason: str) -> pl.DataFrame:
         if not (count := int(rows.sum())):
@@ -56,7 +64,7 @@ class Reading:
         self.ignored |= {
             name: None for i, name in enumerate(sheet.header) if name and i not in fields.values()
         }
-        self.korean = self.korean or _korean(sheet, fields)
+        self.korean = self.korean or korean_sign(sheet, fields)
         self.places.append(sheet.place)
         self._units.append(sheet.unit)
         table = pl.DataFrame({**values, "line": sheet.cells["line"]})
@@ -84,8 +92,8 @@ class Reading:
             if differs.any():
                 first, second = known.slice(differs.arg_true()[0] - 1, 2).iter_rows(named=True)
                 raise DartboardError(
-                    f"{self._at(second)}: {' at '.join(str(second[key]) for key in keys)} has {name} "
-                    f"{second[name]!r:.60}, but {first[name]!r:.60} in {self._at(first)}.  "
+                    f"{self.at(second)}: {' at '.join(str(second[key]) for key in keys)} has {name} "
+                    f"{second[name]!r:.60}, but {first[name]!r:.60} in {self.at(first)}.  "
                     "Remove one of the rows, or add a symbol or time column that tells them apart."
                 )
         merged = twins.group_by("group").agg(pl.col(values).drop_nulls().first())
@@ -95,11 +103,11 @@ class Reading:
             .drop("sheet", "line", "group")
         )
 
-    def _at(self, row: dict[str, int]) -> str:
+    def at(self, row: dict[str, int]) -> str:
         return f"{self.places[row['sheet']]}, {self._units[row['sheet']]} {row['line']}"
 
 
-def _korean(sheet: Sheet, fields: Fields) -> str | None:
+def korean_sign(sheet: Sheet, fields: Fields) -> str | None:
     """Korean sites list foreign stocks and coins too, so this is evidence and no proof."""
     closes = sheet.cells[str(fields.get("close", 0))].head(100)
     if closes.dtype == pl.String and closes.str.contains(r"[₩￦]|\d ?(원|KRW)$").any():
@@ -109,7 +117,7 @@ def _korean(sheet: Sheet, fields: Fields) -> str | None:
         return "prices in won"
     if any(re.search("[가-힣]", name) for name in names):
         return "Korean headers"
-    services = r"(tdd|stck|bstp|acc?ml?trd)(?!ay)|clpr|clsprc|curprc|trdeqty|chagesratio|marcap"
+    services = r"tdd|stck|bstp|acml|acctrd|clpr|clsprc|curprc|trdeqty|chagesratio|marcap"
     return (
         "a Korean service's headers" if any(re.match(services, columns.key(name)) for name in names) else None
     )
@@ -162,7 +170,7 @@ def _with_data(
     """A workbook may hold notes too, but each file must hold data. A wide sheet may hold a part of it."""
     by_file: dict[str, list[Sheet]] = defaultdict(list)  # An archive holds several.
     for sheet in sheets:
-        by_file[sheet.place.partition(", sheet ")[0]].append(sheet)
+        by_file[re.split(", (?:sheet|table) ", sheet.place)[0]].append(sheet)
     for place, own in (by_file or {file: []}).items():
         if not any(sheet.was_wide or usable(sheet.header) for sheet in own):
             raise _lacking(place, max((sheet.header for sheet in own), key=len, default=[]), needs)
@@ -207,6 +215,11 @@ def dated_rows(
 ) -> tuple[Sheet, pl.DataFrame]:
     """The rows of data, and their times: from the time column, or for a snapshot from the file's name."""
     if "time" not in fields:
+        if date_in(sheet.names) is None and any(map(is_download_name, sheet.names)):
+            raise DartboardError(
+                f"{sheet.place}: has no date column, and a name like data_0000_YYYYMMDD holds the day of the "
+                "download. Rename the file to the trading day that it shows, as in 2024-08-23.csv."
+            )
         if not {"symbol", "name"} & fields.keys() or (date := date_in(sheet.names)) is None:
             raise DartboardError(
                 f"{sheet.place}: has no date column. Call one Date or 일자, or, if this is one day's table "
@@ -215,12 +228,28 @@ def dated_rows(
         reading.note("time", "the file's name")
         sheet = replace(sheet, cells=sheet.cells.filter(data_rows(sheet, fields, content, reading)))
         return sheet, pl.repeat(date, sheet.cells.height, dtype=TIME, eager=True).to_frame("time")
+    if "symbol" in fields:
+        sheet = _filled_down(sheet, fields["symbol"], fields["time"]) if "close" in fields else sheet
+        sheet = _filled_down(sheet, fields["time"], fields["symbol"])
     times = read_times(sheet.column(fields["time"]), date_format)
     keep = data_rows(sheet, fields, content, reading, times["time"].is_null())
     if not keep.all():
         sheet, times = replace(sheet, cells=sheet.cells.filter(keep)), times.filter(keep)
     refuse_undated(sheet.column(fields["time"]), times["time"])
     return sheet, times
+
+
+def _filled_down(sheet: Sheet, outer: int, inner: int) -> Sheet:
+    """A symbol or date that is written once for a block of rows, as in merged cells, holds for them all."""
+    cells, others = sheet.cells[str(outer)], sheet.cells[str(inner)]
+    if cells.dtype == pl.String and (cells.head(3) == "").any():
+        cells = cells.replace("", None)
+    if 2 * cells.null_count() < len(cells) or not cells.count() or cells.drop_nulls().is_duplicated().any():
+        return sheet
+    filled = cells.forward_fill().zip_with(others.is_not_null(), cells)
+    if pl.DataFrame([filled, others]).drop_nulls().is_duplicated().any():
+        return sheet
+    return replace(sheet, cells=sheet.cells.with_columns(filled))
 
 
 def refuse_undated(column: Column, times: pl.Series) -> None:

@@ -25,6 +25,7 @@ def texts_reading(
     names |= {field: usual for field, usual in columns.TEXTS.items() if field not in named}
     reading, path = Reading(), place_of(source)
     needs = f"column {repr(text_column) if text_column else 'of text'}. Set data.text_column to one of them."
+    needs += " If that row is data, the file has no header: add one."
     sheets = sheets_with(source, names, lambda header: has(header, names, "text"), needs)
     table = reading.join((_texts(sheet, names, named, reading, date_format) for sheet in sheets), path)
     if "time" in table.columns and table["time"].has_nulls():

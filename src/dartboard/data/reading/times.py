@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import polars as pl
 
 from dartboard.data.reading.columns import is_utc
+from dartboard.data.reading.numbers import unabridged
 from dartboard.data.reading.sheet import Column
 from dartboard.errors import DartboardError
 
@@ -25,6 +26,7 @@ _USUAL = {
 }
 _WEEKDAY = r"\(?[월화수목금토일]요일\)?|\([월화수목금토일]\)|\(?\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b\)?,?"
 _COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)[t ]?(?:(\d\d):?(\d\d):?(\d\d)?)?(z?)$"
+_UNPADDED = r"^(20[0-3]\d(?:0[1-9]|1[0-2])[0-3]\d) ?(9[0-5]\d(?:[0-5]\d)?)$"  # 20240304901
 _CLOCK = (
     r"(?<before>오전|오후)?\s*(?<hour>\d{1,2})\s*[:시]\s*(?<minute>\d{1,2})분?"
     r"(?:[: ]\s*(?<second>\d{1,2}(?:\.\d+)?)초?)?\s*(?<after>am|pm)?"
@@ -39,11 +41,11 @@ ENOUGH_TO_SORT = 20
 
 
 def looks_like_time(cell: str) -> bool:
+    if re.fullmatch(r"(?i)(1\.9|2\.0)\d\d(0[1-9]|1[0-2])[0-3]\d?0*e\+0?7|(19|20)\d{6}\.0", cell):
+        return True
     start = rf"\d{{1,4}} ?[-/.년] ?\d\d? ?[-/.월] ?\d|(\d\d?[ -])?{_MONTH}[ -]\d"
     return bool(
-        re.match(
-            rf"{start}|(19|20)\d{{6}}(\d{{4}}|\d{{6}})?$|1\d{{9}}(\d{{3}}){{0,3}}$|9\d{{11}}$", cell.lower()
-        )
+        re.match(rf"{start}|(19|20)\d{{6}}(\d{{3,6}})?$|1\d{{9}}(\d{{3}}){{0,3}}$|9\d{{11}}$", cell.lower())
     )
 
 
@@ -132,7 +134,11 @@ def _distinct_times(text: pl.Series, column: Column, date_format: str | None) ->
             ~fits | bool(re.search("%[:#]*z", str(date_format))), None
         )
     rest = text.set(given.is_not_null(), None).str.normalize("NFKC").str.to_lowercase()
-    rest = rest.str.replace(r"^(\d+)\.0+$", "$1").str.replace(r"^(\d\d)[,. ](\d{3})[,. ](\d{3})$", "$1$2$3")
+    rest = (
+        unabridged(rest)
+        .str.replace(r"^(\d+)\.0+$", "$1")
+        .str.replace(r"^(\d\d)[,. ](\d{3})[,. ](\d{3})$", "$1$2$3")
+    )
     parts = _spelled_out(rest).str.extract_groups(_SPELLED).struct.unnest().with_columns(text=text, rest=rest)
     wall = (
         _dates(parts, column, date_format)
@@ -166,6 +172,7 @@ def _distinct_times(text: pl.Series, column: Column, date_format: str | None) ->
 
 def _spelled_out(text: pl.Series) -> pl.Series:
     """Month names and run-together digits, rewritten as numbers with separators."""
+    text = text.str.replace(_UNPADDED, "${1}0${2}")
     text = text.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6$7").str.replace(r" ::|:(z?)$", "$1")
     if not text.str.contains(r"[a-z]{3}|[월화수목금토일]").any():
         return text

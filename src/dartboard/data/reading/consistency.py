@@ -1,0 +1,82 @@
+"""Checks of one column against another: signs, and the order of a bar's prices."""
+
+import polars as pl
+
+from dartboard.data.reading.sheet import Sheet
+from dartboard.data.reading.symbols import are_codes, is_korean
+from dartboard.data.reading.table import Fields, korean_sign
+from dartboard.errors import DartboardError
+
+Numbers = dict[str, pl.Series]
+SAMPLE = 2000
+_PRICES = ("open", "high", "low", "close", "base_price")
+
+
+def without_signs(sheet: Sheet, fields: Fields, numbers: Numbers, symbols: pl.Series) -> Numbers:
+    """Korean brokers put a minus before a price that is below the last close. Any other is refused."""
+    unusual = pl.DataFrame(numbers).select((pl.all().min() < 0) | pl.all().max().is_infinite())
+    names = [column.name for column in unusual if column.item()]
+    for name in names:
+        sheet.column(fields[name]).refuse(
+            numbers[name].is_infinite(), "is not a finite number. Correct the cell."
+        )
+    signed = [name for name in names if name in _PRICES]
+    if signed and not _are_marks(sheet, fields, numbers, symbols):
+        name = "close" if "close" in signed else signed[0]
+        sheet.column(fields[name]).refuse(
+            numbers[name] < 0,
+            "is a price below 0, which has no return. Remove such rows, or export unadjusted prices.",
+        )
+    mended = {name: numbers[name].abs() for name in names if name in (*_PRICES, "volume")}
+    for name in {"value", "market_cap", "shares"}.intersection(names):  # -1 for none, or an overflow
+        mended[name] = numbers[name].set((numbers[name] < 0).fill_null(False), None)
+    return numbers | mended
+
+
+def _are_marks(sheet: Sheet, fields: Fields, numbers: Numbers, symbols: pl.Series) -> bool:
+    """Marks are on whole won or beside marks of a rise, and without them the bars are in order."""
+    ranged = {"high", "low"} <= numbers.keys()
+    if (
+        ranged
+        and (
+            (numbers["low"] < 0) & (numbers["low"].abs() > numbers["high"].abs()) & (numbers["high"] != 0)
+        ).any()
+    ):
+        return False
+    written = [sheet.column(fields[name]).values for name in _PRICES if name in fields]
+    if any(cells.dtype == pl.String and cells.str.contains("[+▲▼↑↓]\\s*\\d{2}").any() for cells in written):
+        return not sheet.was_wide
+    whole = (numbers["close"] == numbers["close"].round()).all()
+    is_index = is_korean(symbols) and not are_codes(symbols)
+    korean = is_korean(symbols) or korean_sign(sheet, fields) is not None
+    return not sheet.was_wide and (is_index or (whole and (ranged or korean)))
+
+
+def check_order(sheet: Sheet, fields: Fields, numbers: Numbers) -> None:
+    """Refuse columns that are not what their headers say. A few odd bars are the cleaning's business."""
+    if not {"high", "low"} <= numbers.keys():
+        return
+    step = 1 + len(numbers["close"]) // SAMPLE
+    some = pl.DataFrame({name: numbers[name].gather_every(step) for name in _PRICES[:4] if name in numbers})
+    bars = some.with_row_index("row").filter(pl.col(some.columns[0]) > 0, pl.col("low") > 0)
+    bars = bars.filter(pl.max_horizontal(some.columns) > pl.min_horizontal(some.columns))
+    pairs = [("high", "low")]
+    if not is_standard(sheet):
+        pairs += [
+            pair for name in ("close", "open") if name in numbers for pair in (("high", name), (name, "low"))
+        ]
+    for upper, lower in pairs:
+        rounding = pl.when(pl.col(upper) == pl.col(upper).round(), pl.col(upper) > 100).then(1).otherwise(0)
+        wrong = bars.filter(pl.col(lower) > pl.col(upper) * 1.0001 + rounding)
+        if wrong.height > max(bars.height / 3, 1):
+            above, below = (f"{name} ({sheet.header[fields[name]]})" for name in (lower, upper))
+            raise DartboardError(
+                f"{sheet.at(wrong['row'][0] * step)}: the {above} is above the {below}, as in "
+                f"{wrong.height / bars.height:.0%} of the bars. The columns are in another order than the "
+                "header's, or only some are adjusted. Correct the header, or remove those columns."
+            )
+
+
+def is_standard(sheet: Sheet) -> bool:
+    """Whether a sheet is laid out as dartboard's own tables are."""
+    return sheet.header[:2] == ["symbol", "time"] and not sheet.was_wide
