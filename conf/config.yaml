@@ -36,7 +36,8 @@ data:
   start: null      # first and last date to read, both included
   end: null
   interval: null   # resample bars, as in 15m, 1h or 1d
-  market: null     # krx, crypto or other; null takes it from the symbols
+  market: null     # krx, crypto or other; null takes it from the symbols and the bars
+  instruments: null  # where the data does not tell: etf, etf_2x, etf_3x or konex, or as in {etf: ["069500"]}
 
   # For files that cannot be read unaided.
   date_format: null

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,7 +22,9 @@ from dartboard.data.resample import resample
 from dartboard.data.simulation import simulate
 from dartboard.data.stored import read_notes
 from dartboard.errors import DartboardError, suggestion
-from dartboard.market.faults import clean_prices
+from dartboard.labels.rules import apply_rule
+from dartboard.market.evidence import fitted, market_of
+from dartboard.market.faults import clean_prices, with_adj_close
 from dartboard.market.rules import Market, infer_market, market_named
 from dartboard.times import parse_time
 
@@ -47,6 +51,7 @@ SETTINGS = (
     "end",
     "interval",
     "market",
+    "instruments",
     "embedded",
     "simulation",
 )
@@ -127,16 +132,40 @@ class Data:
 
     @cached_property
     def market(self) -> Market:
-        if "market" not in self.settings:
-            symbols = (self.prices if self.has("prices") else self.filings)["symbol"]
-            return infer_market(symbols.drop_nulls().unique().sort().to_list())
-        return market_named(self.settings["market"])
+        """`data.market` or the one that the prices show, with the rules for each of their instruments."""
+        return self._market()
 
     @cached_property
     def bars(self) -> pl.DataFrame:
         """Prices with halts and faults marked, at `data.interval`."""
-        interval = self.settings.get("interval")
-        return clean_prices(self.prices if interval is None else resample(self.prices, interval), self.market)
+        prices, market = self.prices, self.market
+        if (interval := self.settings.get("interval")) is not None:
+            prices = resample(with_adj_close(prices, market), interval)
+        return clean_prices(prices, market)
+
+    def _market(self, default: Market | None = None) -> Market:
+        named = market_named(self.settings["market"]) if "market" in self.settings else None
+        if not self.has("prices"):
+            return named or infer_market(self.filings["symbol"].drop_nulls().unique())
+        prices, korean_file = self.prices, False
+        if (reading := self.readings.get("prices")) is not None:  # Rows outside the dates are evidence too.
+            prices, korean_file = reading.table, bool(getattr(reading, "korean", None))
+        market = named or market_of(prices, default, korean_file=korean_file)
+        market = fitted(market.with_instruments(self._instruments(market)), prices)
+        source = self.used.get("prices")
+        from_naver = isinstance(source, Path) and read_notes(source).get("source") == "Naver"
+        return replace(market, restated=True) if from_naver else market
+
+    def _instruments(self, market: Market) -> dict[str, str]:
+        """Each symbol's kind, as `data.instruments` gives it: one kind for all, or symbols by kind."""
+        given = self.settings.get("instruments", {})
+        if given and market.name != "krx":
+            raise DartboardError(
+                "data.instruments names kinds of Korean instrument. Set data.market=krx too."
+            )
+        if not isinstance(given, Mapping):
+            return dict.fromkeys(self.prices["symbol"].unique(), str(given))
+        return {symbol: kind for kind, symbols in given.items() for symbol in symbol_list(symbols)}
 
     def labels(self, label: Any) -> pl.DataFrame:
         """The label table of `data.labels` if there is one, else the rule's labels for every filing."""
@@ -153,11 +182,12 @@ class Data:
         return labels
 
     def apply(self, label: Any, filings: pl.DataFrame) -> pl.DataFrame:
-        """Call a label rule with whichever prices it needs."""
-        if label.needs_prices and filings["symbol"].is_null().all():
+        """Call a label rule with the prices that it needs or, if it does not say, with any there are."""
+        priced = getattr(label, "needs_prices", self.has("prices"))
+        if getattr(label, "needs_prices", False) and filings["symbol"].is_null().all():
             raise DartboardError("The filings have no stock codes to find prices by. Add a column 종목코드.")
         index = {"index": self.index} if getattr(label, "needs_index", False) else {}
-        return label(filings, self.bars if label.needs_prices else None, **index)
+        return apply_rule(label, filings, self.bars if priced else None, **index)
 
     def _options(self, *names: str) -> dict[str, Any]:
         return {name: self.settings[name] for name in names if name in self.settings}

@@ -11,7 +11,7 @@ from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
-from dartboard.features import FeatureSet
+from dartboard.features import FeatureSet, inputs
 from dartboard.features.volatility import Chart
 from dartboard.labels.outcome import returns_after
 from dartboard.market.survivors import disappearances, survivors_only
@@ -21,8 +21,6 @@ PERIODS = {"daily": "1d", "weekly": "1w", "monthly": "1mo"}
 NORMALISATIONS = ("rank", "zscore", "none")
 MIN_STOCKS = 4
 """A date with fewer has no cross-section to speak of."""
-
-_SCREENS = FeatureSet(extra={"volatility": "std(change, 60)", "value": "mean(value, 20)"})
 
 
 def build(
@@ -52,6 +50,7 @@ def build(
     _check_number("most_liquid", MIN_STOCKS if most_liquid is None else most_liquid, MIN_STOCKS, np.inf)
 
     bars = data.bars
+    _check_levels(bars, min_price=min_price, min_value=min_value, most_liquid=most_liquid)
     candidates = _candidates(bars, PERIODS[rebalance])
     reason = _screen(min_history, min_price, min_value, most_liquid)
     candidates = candidates.with_columns(left_out=reason).with_columns(
@@ -98,7 +97,9 @@ def _candidates(bars: pl.DataFrame, period: str) -> pl.DataFrame:
     own = bars.lazy().select(
         "traded", bar=row, history=row - listed, price=pl.col("close") / pl.col("factor")
     )
-    return _SCREENS(bars, keep=keep.to_numpy()).hstack(own.filter(keep).collect())
+    value = "mean(value, 20)" if "value" in inputs.available(bars, None) else "0"
+    screens = FeatureSet(extra={"volatility": "std(change, 60)", "value": value})
+    return screens(bars, keep=keep.to_numpy()).hstack(own.filter(keep).collect())
 
 
 def _screen(
@@ -152,6 +153,18 @@ def _normalised(features: pl.DataFrame, method: str, clip: float) -> pl.DataFram
     if method == "zscore":
         values = ((values - values.mean()) / values.std()).fill_nan(0)
     return features.with_columns(values.over("time").cast(pl.Float32))
+
+
+def _check_levels(bars: pl.DataFrame, **screens: float | None) -> None:
+    """The level of a restated price tells of later splits, and so would choose stocks by their future."""
+    if screens.pop("min_price") and "restated" in bars.columns:
+        raise DartboardError(
+            "dataset.min_price needs prices as they were traded, and a vendor has rescaled these for later "
+            "splits. Leave it out, or give unadjusted prices, as `dartboard fetch krx` gives with a key."
+        )
+    for name, value in screens.items():
+        if value and "value" not in inputs.available(bars, None):
+            raise DartboardError(f"dataset.{name} needs the traded value. {inputs.RESTATED}")
 
 
 def _check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:

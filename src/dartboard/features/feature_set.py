@@ -18,11 +18,30 @@ BLOCK_ROWS = 48_000
 
 
 class FeatureSet:
-    """Built-in `sets` of features, and `extra` ones of your own by name.
+    """Features of each bar, computed from that bar and earlier ones.
 
-    An extra is a formula, such as `mean(close, 7) / close`, or a function whose parameters are named after
-    inputs: it is given one segment's arrays and returns a value per bar. A built-in factor whose fundamentals
-    the data lacks is left out. A report's figures expire `expiry_days` after they were published.
+    Parameters
+    ----------
+    sets
+        Built-in sets: `raw`, `chart`, `indicators`, `factors` or `alpha158`. A built-in feature whose inputs
+        the data lacks is left out.
+    extra
+        Features of your own, by name. Each is a formula, such as `mean(close, 7) / close`, or a function
+        whose parameters are named after inputs. It is given one stock's arrays and returns a value per bar.
+    expiry_days
+        How long a report's figures count after they were published.
+
+    Returns
+    -------
+    polars.DataFrame
+        When called with bars from `clean_prices`: `symbol`, `time` and a column per feature.
+
+    Examples
+    --------
+    >>> from dartboard.datasets.source import Data
+    >>> bars = Data(simulation={"n_stocks": 2, "n_days": 60}).bars
+    >>> FeatureSet(extra={"weekly": "close / lag(close, 5) - 1"})(bars).columns
+    ['symbol', 'time', 'weekly']
     """
 
     def __init__(
@@ -87,6 +106,8 @@ class FeatureSet:
         for name, term in self._terms().items():
             if not (missing := Program([term]).sources - available):
                 terms[name] = term
+            elif name in self.extra and "value" in missing:
+                raise DartboardError(f"Feature {name}: the traded value is not known. {inputs.RESTATED}")
             elif name in self.extra:
                 way_out = (
                     "Set data.fundamentals to a file that has it, or use"

@@ -9,16 +9,33 @@ PRICES = ("open", "high", "low", "close", "volume")
 FROM_BARS = (*PRICES, "value", "market_change", "age")
 FUNDAMENTALS = ("eps", "bps", "per", "pbr", "roe", "market_cap", "dividend_yield")
 
+RESTATED = (
+    "A vendor has rescaled these prices for later splits, and perhaps not the volumes. Give prices with a "
+    "traded value column, or unadjusted ones, as `dartboard fetch krx` gives with a key."
+)
+
 _STARTS = (pl.col("symbol").ne_missing(pl.col("symbol").shift())) | (pl.col("segment").diff() != 0)
 _FOLLOW_PRICE = {"per": 1, "pbr": 1, "market_cap": 1, "dividend_yield": -1}
 _KEYS = ("symbol", "time", "period_end")
 
 
 def available(bars: pl.DataFrame, fundamentals: pl.DataFrame | None) -> set[str]:
+    """The inputs that this data has. Restated prices are not multiplied by volumes or divided by figures."""
+    restated = "restated" in bars.columns
     names = set(FROM_BARS) | ({"market_cap"} & set(bars.columns))
+    if restated and ("value" not in bars.columns or bars["value"].is_null().all()):
+        names.remove("value")
     if fundamentals is not None:
-        names |= set(_figures(fundamentals))
+        names |= set(_figures(fundamentals, restated))
     return names
+
+
+def traded_value(bars: pl.DataFrame) -> pl.Expr:
+    """The file's own, or else close times volume, unless the prices are restated and volumes may not be."""
+    value = pl.when("restated" not in bars.columns).then(
+        pl.col("close") * pl.col("volume")
+    )  # Our factor cancels.
+    return pl.coalesce("value", value) if "value" in bars.columns else value
 
 
 def input_table(
@@ -27,9 +44,9 @@ def input_table(
     """A column for each of `names`, with `age` and `traded`. A halt has no prices and no volume."""
     row = pl.int_range(pl.len())
     change = pl.when(pl.col("traded") & ~_STARTS).then(pl.col("close") / pl.col("close").shift() - 1)
-    value = pl.col("close") * pl.col("volume")  # The adjustment cancels.
+    restated = "restated" in bars.columns
     columns = {name: pl.col(name) for name in PRICES} | {
-        "value": pl.coalesce("value", value) if "value" in bars.columns else value,
+        "value": traded_value(bars),
         "market_change": pl.col("change").mean().over("time"),
     }
     if "market_cap" in bars.columns:
@@ -45,7 +62,7 @@ def input_table(
         .collect()
     )
     if fundamentals is not None and (wanted := sorted(names - set(table.columns))):
-        figures = _figures(fundamentals)
+        figures = _figures(fundamentals, restated)
         parts = [_published(bars, reports, expiry_days) for reports in _sources(fundamentals)]
         joined = pl.concat(parts, how="horizontal")
         table = table.hstack(joined.select(**{name: figures[name] for name in wanted}).collect())
@@ -95,11 +112,11 @@ def _published(bars: pl.DataFrame, reports: pl.DataFrame, expiry_days: int) -> p
     return joined.select(**columns)
 
 
-def _figures(fundamentals: pl.DataFrame) -> dict[str, pl.Expr]:
+def _figures(fundamentals: pl.DataFrame, restated: bool) -> dict[str, pl.Expr]:
     """What the table has or implies."""
     figures = {name: pl.col(name) for name in fundamentals.columns if name not in _KEYS}
     for ratio, per_share in (("per", "eps"), ("pbr", "bps")):
-        if per_share in figures:
+        if per_share in figures and not restated:
             implied = pl.col(f"price_for_{per_share}") / pl.col(per_share)
             figures.setdefault(ratio, pl.when(pl.col(per_share) > 0).then(implied))
         if ratio in figures:

@@ -21,14 +21,35 @@ COUNTS = {"positive": pl.Int64, "negative": pl.Int64, "words": pl.String}
 
 @dataclass(frozen=True)
 class Lexicon:
-    """Up, Down or Stay from the first step that decides.
+    """Label each filing Up, Down or Stay by its own words. The first of three steps that decides wins.
 
     1. `title`: a rule in titles.txt.
     2. `subcategory`: the word lists for this kind of filing, by simple majority.
-    3. `lexicon`: the whole lexicon. A sign wins if its share of the weighted count is above `threshold`.
+    3. `lexicon`: the whole lexicon, by each sign's share of the weighted count.
 
-    Beside each label stand its `step`, the title `rule` or sub-category, the `words` found and their
-    `positive` and `negative` counts. A label is known as soon as its filing is.
+    Parameters
+    ----------
+    folder
+        The word lists, as in a workspace's `conf/lexicon`.
+    threshold
+        The share that one sign must exceed in step 3.
+    negative_weight
+        What a negative word counts for in step 3, since that list is the longer one.
+
+    Returns
+    -------
+    polars.DataFrame
+        When called with filings, a row for each: `filing_id`, `label`, its `step`, the title `rule` or
+        sub-category, the `words` found, and their `positive` and `negative` counts. `label_end` is the
+        filing's own time.
+
+    Examples
+    --------
+    >>> from datetime import datetime
+    >>> from dartboard.workspace import conf_path
+    >>> filing = {"filing_id": "1", "time": datetime(2024, 3, 4), "title": "횡령ㆍ배임혐의발생", "body": ""}
+    >>> Lexicon(conf_path("lexicon"))(pl.DataFrame([filing])).select("label", "step").row(0)
+    ('Down', 'title')
     """
 
     folder: str | Path

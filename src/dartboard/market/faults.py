@@ -5,50 +5,75 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
+from dartboard.market.adjustments import LONG_HALT, ROUNDING, SAME_STOCK, chained_close, change, steps
+from dartboard.market.evidence import fitted
 from dartboard.market.rules import Market
 
-ROUNDING = 0.01
-"""How far past the limit a vendor's adjusted and rounded prices may go, besides one tick."""
-ADJ_CLOSE_NOISE = 5e-4
-"""A smaller change in Adj Close / Close is rounding. Following it would turn flat days into moves."""
-LARGE_DIVIDEND = 0.10
-"""A larger change must show in Close too. If it does not, the stock's later dividends are not believed:
-Yahoo has served dividends fifty times too large."""
-SPLIT_MOVE = 0.30
-"""Where there is no price limit, the smallest move that a change in the share count may explain."""
 MISSING_DAYS = 2
 """Up to this many missing days widen the limit. A longer gap is just what a split looks like."""
-LONG_HALT = np.timedelta64(42, "D")
-"""After about 30 trading days of halt, an auction sets the open between half and twice the last close."""
 RESCALING, QUIET_RANGE = 9, 1.2
 """Where the market is unknown, an open this many times off, on a day this quiet, is a change of units."""
 CLEARANCE_DAYS = 7
 """The length of pre-delisting trading (정리매매), which has no limit."""
+RELISTED = np.timedelta64(2000, "D")
+"""A code that comes back after longer than this is a new listing. The longest real halt was a little less."""
+SPLITS = {2: 0.3, 2.5: 0.1, 4: 0.1, 5: 0.3, 10: 0.3, 20: 0.1, 25: 0.3, 50: 0.3, 100: 0.3}
+"""The ratios between Korean par values, and how far from each a stock may reopen: less for the rare ones."""
+NEAR_SPLIT = 0.05
+"""A split takes under six weeks, so after a longer halt only an open this close to its ratio may be one."""
 
 
 def clean_prices(prices: pl.DataFrame, market: Market) -> pl.DataFrame:
-    """The rows of a price table (sorted by symbol and time), adjusted, with four more columns.
+    """Adjust prices for splits and dividends, and mark halts and jumps that cannot be real.
 
-    - `factor`: adjusted price / the file's price. Prices are adjusted forward, so later data never changes
-      earlier rows, and only on evidence: Adj Close, or a share count that offsets the jump. Volume is
-      divided by it. `adj_close` is dropped, as its level tells of later dividends.
-    - `traded`: false on a halt, where open, high and low are null and close is the last traded one.
-    - `segment`: rises by one at each jump that the market's rules forbid, judged from the past alone.
-    - `fault`: true at such a jump, unless the stock was in its last days before delisting.
+    Prices are adjusted forward, so later data never changes an earlier row, and only on evidence: an
+    adjusted close, the exchange's base price or a share count.
+
+    Parameters
+    ----------
+    prices
+        A table from `read_prices`, sorted by symbol and time.
+    market
+        One of `MARKETS`, whose limits say which jumps are possible.
+
+    Returns
+    -------
+    polars.DataFrame
+        The same rows, less `adj_close` and `base_price`, and with these columns:
+
+        - `factor`: the adjusted price over the file's. Volume is divided by it;
+        - `traded`: false on a halt, where open, high and low are null and close is the last traded one;
+        - `segment`: rises by one at each jump that the rules forbid and that nothing confirms;
+        - `fault`: true at such a jump, unless the stock was in its last days before delisting;
+        - `restated`, only if a vendor has rescaled the prices for later splits. They are then on another
+          scale than volumes and per-share figures may be, and are never multiplied by them.
+
+    Examples
+    --------
+    >>> from datetime import datetime
+    >>> from dartboard.market.rules import MARKETS
+    >>> prices = pl.DataFrame({"symbol": "005930", "time": [datetime(2018, 4, 27), datetime(2018, 5, 4)]})
+    >>> closes = dict.fromkeys(["open", "high", "low", "close"], pl.Series([2_650_000.0, 51_900.0]))
+    >>> prices = prices.with_columns(**closes, volume=1000.0, adj_close=pl.Series([53_000.0, 51_900.0]))
+    >>> clean_prices(prices, MARKETS["krx"])["close"].round().to_list()
+    [2650000.0, 2595000.0]
     """
+    market = fitted(market, prices)
     bars = prices.with_columns(
         _positive("open", "high", "low", "close"), traded=_traded(market), stock=pl.col("symbol").rle_id()
     )
     # Moves are measured between anchors: traded bars, and the carried close of a series that starts halted.
-    first = (pl.col("stock") != pl.col("stock").shift()).fill_null(True)
-    bars = bars.with_columns(anchor=pl.col("traded") | first)
-    anchors = bars.select(_evidence_columns(bars)).with_row_index("row").filter(bars["anchor"])
-    factor = _factor(anchors, market)
+    bars = bars.with_columns(anchor=pl.col("traded") | ~SAME_STOCK.fill_null(False), **_value(bars, market))
+    anchors = _anchors(bars, market)
+    factor = pl.repeat(1.0, anchors.height, eager=True)
+    if {"adj_close", "shares"} & set(anchors.columns):
+        anchors = anchors.hstack(steps(anchors, market.name == "krx"))
+        factor = anchors.select(pl.col("step").cum_prod().over("stock")).to_series()
     anchors = anchors.with_columns(pl.col("open", "close") * factor, tick=1 / pl.col("close"))
     if market.name == "other":
         jump = fault = _rescalings(anchors)
     else:
-        jump, fault = _jumps(anchors, market, bars["time"])
+        jump, fault = _jumps(anchors, bars["time"])
 
     last = bars["anchor"].cum_sum().cast(pl.Int64) - 1
     factor = factor.gather(last)
@@ -65,7 +90,16 @@ def clean_prices(prices: pl.DataFrame, market: Market) -> pl.DataFrame:
         "traded",
         pl.col("segment").cum_sum().over("stock"),
         "fault",
+        **({"restated": pl.lit(True)} if market.restated else {}),
     )
+
+
+def with_adj_close(prices: pl.DataFrame, market: Market) -> pl.DataFrame:
+    """`prices`, with what their base prices tell kept as `adj_close`, which outlives resampling."""
+    if "base_price" not in prices.columns or market.name != "krx":
+        return prices
+    factor = clean_prices(prices, market)["factor"]
+    return prices.with_columns(adj_close=pl.col("close") * factor)
 
 
 def _positive(*names: str) -> pl.Expr:
@@ -82,53 +116,89 @@ def _traded(market: Market) -> pl.Expr:
     return priced & ~halted.fill_null(False)
 
 
-def _evidence_columns(bars: pl.DataFrame) -> list[str | pl.Expr]:
-    optional = [_positive(name) for name in ("adj_close", "base_price", "market_cap") if name in bars.columns]
-    return ["stock", "time", "open", "close", (pl.col("high") / pl.col("low")).alias("range"), *optional]
+def _value(bars: pl.DataFrame, market: Market) -> dict[str, pl.Expr]:
+    """Traded value, where a vendor's habits tell it and close times volume would not be trusted to."""
+    if "value" in bars.columns:
+        return {}
+    if market.name == "crypto" and "market_cap" in bars.columns:
+        # Sites that list coins' market values give volume in money.
+        return {"value": pl.when(pl.col("market_cap").is_not_null()).then("volume")}
+    if market.restated and "adj_close" in bars.columns:  # Yahoo rescales volumes along with prices.
+        return {"value": pl.when(pl.col("adj_close").is_not_null()).then(pl.col("close") * pl.col("volume"))}
+    return {}
 
 
-def _change(values: pl.Expr) -> pl.Expr:
-    """The ratio to the stock's previous row."""
-    return pl.when(pl.col("stock") == pl.col("stock").shift()).then(values / values.shift())
+def _anchors(bars: pl.DataFrame, market: Market) -> pl.DataFrame:
+    """The anchors, with the evidence that `steps` weighs."""
+    counts = {"shares": _positive("shares"), "market_cap": _positive("market_cap") / pl.col("close")}
+    given = [count for name, count in counts.items() if name in bars.columns and market.name != "crypto"]
+    table = bars.select(
+        *("stock", "time", "open", "close", "anchor"),
+        *(_positive(name) for name in ("adj_close", "base_price") if name in bars.columns),
+        **({"shares": pl.coalesce(given)} if given else {}),
+        range=pl.col("high") / pl.col("low"),
+        limit=_limits(bars, market),
+        exchange=pl.lit(False),
+    ).with_row_index("row")
+    if "base_price" in table.columns and market.name == "krx":
+        chained = chained_close(table, table["limit"])
+        adjusted = pl.lit(chained["adj_close"])
+        if "adj_close" in table.columns:
+            own = pl.col("adj_close")
+            adjusted = pl.when(own.is_not_null().any().over("stock")).then(own).otherwise(adjusted)
+        table = table.with_columns(adj_close=adjusted, linked=chained["linked"])
+        scale = pl.col("adj_close") / pl.col("close")
+        # A vendor's chain may skip a base price, as after days that were never downloaded.
+        restates = (change(scale) - 1).abs() > ROUNDING
+        agrees = (change(pl.col("close")) * pl.col("base_price") / pl.col("close") - 1).abs() < ROUNDING
+        table = table.with_columns(
+            exchange=(
+                (pl.col("linked") & agrees) | (restates & pl.col("base_price").is_not_null())
+            ).fill_null(False),
+            held=(scale / pl.when("anchor").then(scale).forward_fill()).shift().fill_null(1.0),
+        )
+    anchors = table.filter("anchor")
+    if not {"adj_close", "shares"} & set(anchors.columns):
+        return anchors
+    day = anchors["time"].to_physical().to_numpy() // 86_400_000_000
+    first = bars["time"].to_physical().min() // 86_400_000_000  # type: ignore[operator]
+    position = pl.Series(np.cumsum(np.bincount(day - first) > 0)[day - first])
+    return anchors.with_columns(
+        halt=pl.col("time").diff(),
+        reopened=(SAME_STOCK & ((pl.col("row").diff() > 1) | (position.diff() > 1) | _long_gap())).fill_null(
+            False
+        ),
+    )
 
 
-def _factor(anchors: pl.DataFrame, market: Market) -> pl.Series:
-    step = pl.lit(None, pl.Float64)
-    if "adj_close" in anchors.columns:
-        change = _change((pl.col("adj_close") / pl.col("close")).forward_fill().over("stock"))
-        move = _change(pl.col("close"))
-        large, explains = (change - 1).abs() > LARGE_DIVIDEND, (move * change).log().abs() < move.log().abs()
-        if "base_price" in anchors.columns:  # The exchange's own restatement needs no other evidence.
-            explains |= pl.col("base_price").is_not_null()
-        discredited = (large & ~explains).fill_null(False).cum_max().over("stock")
-        credible = pl.when(large).then(explains).otherwise(~discredited)
-        step = pl.when(credible & ((change - 1).abs() > ADJ_CLOSE_NOISE)).then(change)
-    if "market_cap" in anchors.columns and market.name != "crypto":
-        limit = pl.Series(np.minimum(market.price_limit(anchors["time"].to_numpy()), SPLIT_MOVE) + ROUNDING)
-        move, shares = _change(pl.col("close")), _change(pl.col("market_cap") / pl.col("close"))
-        # A market cap that is not updated daily implies a share count that offsets every move.
-        steady = ((shares.shift() - 1).abs() < ADJ_CLOSE_NOISE * 4).fill_null(True)
-        after = move * shares
-        offsets = ((after - 1).abs() <= limit) & (after.log().abs() < move.log().abs() / 2)
-        step = pl.coalesce(step, pl.when(((move - 1).abs() > limit) & offsets & steady).then(shares))
-    steps = anchors.with_columns(step=step.fill_null(1.0))
-    if (steps["step"] == 1).all():
-        return steps["step"]
-    return steps.select(pl.col("step").cum_prod().over("stock")).to_series()
+def _long_gap() -> pl.Expr:
+    """In a file of one stock, a halt with no rows shows only as a gap longer than any holiday."""
+    gap = pl.col("time").diff().dt.total_days()
+    return (gap > 11) & (gap > 2 * gap.shift()).fill_null(True)
+
+
+def _limits(bars: pl.DataFrame, market: Market) -> pl.Series:
+    """Each bar's price limit, by its date and instrument."""
+    times = bars["time"].to_numpy()
+    limits = market.price_limit(times)
+    for kind in {kind for _, kind in market.instruments}:
+        symbols = [symbol for symbol, own in market.instruments if own == kind]
+        rows = bars["symbol"].is_in(symbols).to_numpy()
+        limits[rows] = market.of(symbols[0]).price_limit(times[rows])
+    return pl.Series(limits)
 
 
 def _rescalings(anchors: pl.DataFrame) -> np.ndarray:
     """A real collapse of that size leaves a wild bar behind it."""
-    opening = _change(pl.col("close")) * pl.col("open") / pl.col("close")
+    opening = change(pl.col("close")) * pl.col("open") / pl.col("close")
     rescaled = ~opening.is_between(1 / RESCALING, RESCALING) & (pl.col("range") < QUIET_RANGE)
     return anchors.select(rescaled.fill_null(False)).to_series().to_numpy()
 
 
-def _jumps(anchors: pl.DataFrame, market: Market, times: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+def _jumps(anchors: pl.DataFrame, times: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     """Which anchors follow a forbidden jump, and which of those are faults."""
-    time, stock = anchors["time"].to_numpy(), anchors["stock"].to_numpy()
-    move = anchors.select(_change(pl.col("close"))).to_series().to_numpy()
-    limit = market.price_limit(time)
+    time, stock, limit = (anchors[name].to_numpy() for name in ("time", "stock", "limit"))
+    move = anchors.select(change(pl.col("close"))).to_series().to_numpy()
     rows = np.flatnonzero(np.abs(move - 1) > limit + ROUNDING)
     jump, fault = np.zeros((2, len(time)), bool)
     if not len(rows):
@@ -149,14 +219,26 @@ def _jumps(anchors: pl.DataFrame, market: Market, times: pl.Series) -> tuple[np.
     band = (1 + limit) / (1 - limit)
     allowed |= (today == before) & (within(move, 1 / band, band) | (today == listed))
     opening = anchors["open"].to_numpy()[rows] / anchors["close"].to_numpy()[rows - 1]
-    opening = np.where(np.isnan(opening), np.clip(move, 0.5, 2), opening)
-    reopened = within(opening, 0.5, 2) & within(move / opening, 1 - limit, 1 + limit)
-    allowed |= (today - before >= LONG_HALT) & reopened
+    auction = np.where(np.isnan(opening), np.clip(move, 0.5, 2), opening)
+    long_halt = today - before >= LONG_HALT
+    allowed |= long_halt & within(auction, 0.5, 2) & within(move / auction, 1 - limit, 1 + limit)
+    paused = long_halt | (halted > 0) | (np.searchsorted(days, today) - np.searchsorted(days, before) > 1)
+    allowed |= paused & (move < 1) & ~_like_split(np.where(np.isnan(opening), move, opening), long_halt)
+    if "confirmed" in anchors.columns:
+        allowed |= anchors["confirmed"].to_numpy()[rows]
+    allowed &= today - before < RELISTED
 
     days_left = np.searchsorted(days, ended) - np.searchsorted(days, today)
     clearance = (ended < days[-1]) & (days_left < CLEARANCE_DAYS)
     jump[rows], fault[rows] = ~allowed, ~allowed & ~clearance
     return jump, fault
+
+
+def _like_split(opening: np.ndarray, long_halt: np.ndarray) -> np.ndarray:
+    """Whether a split could have brought the open to this share of the last close."""
+    ratios, reach = np.array(list(SPLITS.items())).T
+    reach = np.where(long_halt[:, None], NEAR_SPLIT, reach + ROUNDING)
+    return (np.abs(opening[:, None] * ratios - 1) <= reach).any(axis=1)
 
 
 def _sessions(days: np.ndarray, before: np.ndarray, today: np.ndarray, halted: np.ndarray) -> np.ndarray:

@@ -13,11 +13,13 @@ from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
 from dartboard.figures import ACCENT, BASELINE, FAINT, MODEL, figure
 from dartboard.labels.events import count_reasons, filing_type, new_events
+from dartboard.labels.holding import crosses_hole
 from dartboard.labels.lexicon import Lexicon
-from dartboard.labels.outcome import crosses_hole, single_index
+from dartboard.labels.outcome import single_index
+from dartboard.labels.timing import FIRST_REACTION
 from dartboard.studies.findings import Findings, with_margin
+from dartboard.studies.grid import DailyGrid
 from dartboard.studies.intervals import Clusters
-from dartboard.studies.panel import Panel
 
 MAX_DAYS = 250
 MIN_FILINGS = 20
@@ -35,14 +37,15 @@ def study(
 ) -> Findings:
     """Daily returns less the market's, summed over the days around each filing.
 
-    Day 0 is the filing's date, or the next trading day. A filing may come after the close, so the reaction
-    spans days 0 and 1, and only what follows could have been traded in full.
+    Day 0 is the filing's date, or the next trading day if that is a holiday or the filing is timed after the
+    close. One with no time may have come after it too, so the reaction spans days 0 and 1, and only what
+    follows could have been traded in full.
     """
     if not (1 <= before <= MAX_DAYS and 2 <= after <= MAX_DAYS):
         raise DartboardError(f"--before must be from 1 to {MAX_DAYS}, and --after from 2 to {MAX_DAYS}.")
     events, left_out = new_events(data.filings, categories)
     offsets = np.arange(-before, after + 1)
-    abnormal, reasons = abnormal_returns(events, Panel(data.bars), data.index, offsets)
+    abnormal, reasons = abnormal_returns(events, DailyGrid(data.bars), data.index, offsets)
     left_out |= count_reasons(reasons)
     events, abnormal = events.filter(reasons.is_null()), abnormal[reasons.is_null().to_numpy()]
     if events.is_empty():
@@ -81,42 +84,53 @@ def study(
 
 
 def abnormal_returns(
-    events: pl.DataFrame, panel: Panel, index: pl.DataFrame | None, offsets: np.ndarray
+    events: pl.DataFrame, grid: DailyGrid, index: pl.DataFrame | None, offsets: np.ndarray
 ) -> tuple[np.ndarray, pl.Series]:
     """A row per event and a column per day, and why an event has none.
 
-    On a day when the stock did not trade, its abnormal return is 0; the move shows when it resumes.
+    On a day when the stock did not trade, its abnormal return is 0; the move shows when it resumes. If
+    that is after the last day, the move counts on the last day.
     """
-    returns, traded = panel.returns(1), panel.traded[:, 1:]
+    returns, traded = grid.daily_returns(), grid.traded[:, 1:]
     if index is not None:
         index = single_index(index)
-        levels = pl.Series(panel.days).replace_strict(index["time"], index["close"], default=None).to_numpy()
+        levels = pl.Series(grid.days).replace_strict(index["time"], index["close"], default=None).to_numpy()
         market = levels[1:] / levels[:-1] - 1
-    elif len(panel.symbols) > 1:
+    elif len(grid.symbols) > 1:
         counted = traded & np.isfinite(returns)
         market = np.where(counted, returns, 0).sum(axis=0) / np.maximum(counted.sum(axis=0), 1)
     else:
         raise DartboardError("One stock is no market to compare with. Set data.index, or give more stocks.")
 
-    rows = panel.rows(events["symbol"])[:, None]
-    columns = np.searchsorted(panel.days, events["time"].to_numpy())[:, None] + offsets - 1
+    rows = grid.rows(events["symbol"])[:, None]
+    columns = (
+        np.searchsorted(grid.days, events.select(FIRST_REACTION).to_series().to_numpy())[:, None]
+        + offsets
+        - 1
+    )
     early, late = columns[:, 0] < 0, columns[:, -1] >= len(market)
     columns = columns.clip(0, len(market) - 1)
     own, active = returns[rows, columns], traded[rows, columns]
-    unlisted = (rows[:, 0] < 0) | early | np.isnan(panel.close[rows[:, 0], columns[:, 0]])
-    unlisted |= crosses_hole(panel.days, columns[:, 0], columns[:, -1])
+    unlisted = (rows[:, 0] < 0) | early | np.isnan(grid.close[rows[:, 0], columns[:, 0]])
+    unlisted |= crosses_hole(grid.days, columns[:, 0], columns[:, -1])
+    abnormal = (own - market[columns]) * active
+    stock, last = rows[:, 0], columns[:, -1] + 1
+    sale, growth = grid.sale[stock, last], np.append(1, np.cumprod(1 + np.nan_to_num(market)))
+    reopening = grid.held(stock, last, last)
+    abnormal[:, -1] += reopening - (growth[sale] / growth[last] - 1)
     reasons = np.select(
         [
             unlisted,
             late,
             ~active.any(axis=1),
-            np.isnan(own).any(axis=1),
+            sale < 0,
+            np.isnan(own).any(axis=1) | np.isnan(reopening),
             np.isnan(market[columns]).any(axis=1),
         ],
-        ["no_prices", "unfinished", "not_traded", "fault", "no_index"],
+        ["no_prices", "unfinished", "not_traded", "still_halted", "fault", "no_index"],
         "",
     )
-    return (own - market[columns]) * active, pl.Series(reasons).replace("", None)
+    return abnormal, pl.Series(reasons).replace("", None)
 
 
 def _windows(groups: pl.Series, sums: dict[str, np.ndarray], clusters: Clusters) -> pl.DataFrame:

@@ -13,19 +13,22 @@ from dartboard.errors import DartboardError
 from dartboard.figures import BASELINE, MODEL, figure
 from dartboard.labels.events import CATEGORIES, new_events
 from dartboard.studies.findings import Findings, percent
-from dartboard.studies.panel import Panel
+from dartboard.studies.grid import DailyGrid
 
 SPANS = (10, 20, 30, 40, 50)
 NONE = "none"
 
 
 def study(data: Data, spans: Sequence[int] = SPANS, top: int = 10) -> Findings:
-    """Among companies with filings, the `top` that fell most, close to close, within each span."""
+    """Among companies with filings, the `top` that fell most, close to close, within each span.
+
+    A fall starts on a day when the stock traded. If it is halted at the span's end, it ends at the reopening.
+    """
     if top < 1 or min(spans) < 1:
         raise DartboardError("--top and --spans must be 1 or more.")
     events, left_out = new_events(data.filings)
-    panel = Panel(data.bars)
-    priced = panel.rows(events["symbol"]) >= 0
+    grid = DailyGrid(data.bars)
+    priced = grid.rows(events["symbol"]) >= 0
     if not priced.any():
         raise DartboardError("No company has both filings and prices. Check data.filings and data.prices.")
     left_out |= {"no_prices": int((~priced).sum())} if not priced.all() else {}
@@ -33,7 +36,7 @@ def study(data: Data, spans: Sequence[int] = SPANS, top: int = 10) -> Findings:
         pl.col("category").fill_null(NONE), month=pl.col("time").dt.truncate("1mo").dt.date()
     )
     companies = events.group_by("symbol").agg(pl.col("company").last(), filings=pl.len())
-    fallers = pl.concat(_fallers(panel, companies, span, top) for span in sorted(set(spans)))
+    fallers = pl.concat(_fallers(grid, companies, span, top) for span in sorted(set(spans)))
     theirs = fallers.select("span", "symbol", "start", "end").join(events, on="symbol")
     monthly = theirs.group_by("span", "month", "category").len("filings").sort("span", "month", "category")
     rates = _rates(fallers, theirs, events)
@@ -51,22 +54,24 @@ def study(data: Data, spans: Sequence[int] = SPANS, top: int = 10) -> Findings:
         _summary(fallers, rates),
         notes,
         {"fallers": fallers, "monthly_filings": monthly, "categories": rates},
-        {"plunges": _plot(panel, fallers, rates), "monthly_filings": _monthly_plot(monthly)},
+        {"plunges": _plot(grid, fallers, rates), "monthly_filings": _monthly_plot(monthly)},
         {f"mean_fall_{span}": fall for span, fall in fallers.group_by("span").agg(pl.mean("fall")).rows()},
         left_out,
         data.simulated,
     )
 
 
-def _fallers(panel: Panel, companies: pl.DataFrame, span: int, top: int) -> pl.DataFrame:
-    if span >= len(panel.days):
+def _fallers(grid: DailyGrid, companies: pl.DataFrame, span: int, top: int) -> pl.DataFrame:
+    if span >= len(grid.days):
         raise DartboardError(
-            f"A span of {span} days needs more than the {len(panel.days)} days of prices. Set --spans."
+            f"A span of {span} days needs more than the {len(grid.days)} days of prices. Set --spans."
         )
-    returns = np.nan_to_num(panel.returns(span)[panel.rows(companies["symbol"])], nan=np.inf)
-    start, days = returns.argmin(axis=1), panel.days.astype("datetime64[D]")
+    rows, starts = grid.rows(companies["symbol"]), np.arange(len(grid.days) - span)
+    returns = np.nan_to_num(grid.held(rows[:, None], starts, starts + span), nan=np.inf)
+    returns[~grid.traded[rows, :-span]] = np.inf
+    start, days = returns.argmin(axis=1), grid.days.astype("datetime64[D]")
     worst = companies.with_columns(
-        span=span, start=days[start], end=days[start + span], fall=returns.min(axis=1)
+        span=span, start=days[start], end=days[grid.sale[rows, start + span]], fall=returns.min(axis=1)
     )
     worst = worst.filter(pl.col("fall") < 0).sort("fall", "symbol").head(top).with_row_index("rank", 1)
     if worst.is_empty():
@@ -106,15 +111,15 @@ def _summary(fallers: pl.DataFrame, rates: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([*rows, {"fallers over": "all companies", "worst": "", "mean": ""} | everyone])
 
 
-def _plot(panel: Panel, fallers: pl.DataFrame, rates: pl.DataFrame) -> Figure:
+def _plot(grid: DailyGrid, fallers: pl.DataFrame, rates: pl.DataFrame) -> Figure:
     groups = fallers.partition_by("span")
     drawing = figure(max(7, 2.3 * len(groups)), 5.5)
     paths, bars = drawing.subplots(2, len(groups), sharey="row", squeeze=False)
     for group, above, below in zip(groups, paths, bars, strict=True):
         span = group["span"][0]
-        starts = np.searchsorted(panel.days, group["start"].to_numpy())
-        for row, start in zip(panel.rows(group["symbol"]), starts, strict=True):
-            close = panel.close[row, start : start + span + 1]
+        starts = np.searchsorted(grid.days, group["start"].to_numpy())
+        for row, start in zip(grid.rows(group["symbol"]), starts, strict=True):
+            close = grid.close[row, [*range(start, start + span), grid.sale[row, start + span]]]
             above.plot(100 * (close / close[0] - 1), color=MODEL, alpha=0.6, linewidth=1)
         above.set(title=f"{span} days", xlabel="trading day")
         above.locator_params(axis="x", integer=True)

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
+from dartboard.features.inputs import traded_value
 from dartboard.figures import figure
 from dartboard.labels.outcome import require_daily
 from dartboard.studies.findings import Findings
@@ -69,14 +70,10 @@ def daily_turnover(data: Data) -> pl.DataFrame:
     """`symbol`, `time` and `turnover`, which is null on a day with no trade or no market value."""
     bars = data.bars
     require_daily(bars, "data.prices")
-    value = pl.col("volume") * pl.col("close")
-    if "market_cap" in bars.columns and bars["market_cap"].is_not_null().any():
-        if data.market.name == "crypto":  # Sites that list coins' market values give volume in money.
-            value = pl.col("volume")
-    else:
+    value = traded_value(bars)
+    if "market_cap" not in bars.columns or bars["market_cap"].is_null().all():
         bars = _with_reported_cap(bars, data.fundamentals)
-    if "value" in bars.columns:
-        value = pl.coalesce("value", value)
+        value = pl.coalesce(value, pl.col("volume") * pl.col("close"))
     known = pl.col("traded") & (value > 0) & (pl.col("market_cap") > 0)
     days = bars.select("symbol", "time", turnover=pl.when(known).then(value / pl.col("market_cap")))
     if days["turnover"].is_null().all():
@@ -92,13 +89,14 @@ def _with_reported_cap(bars: pl.DataFrame, fundamentals: pl.DataFrame | None) ->
 
     A vendor that adjusts old prices for a later split may or may not adjust the volumes. So a report is
     not used if its own price (PBR × BPS) shows the bars to be on another scale, unless they have a `value`.
+    Restated prices need that check.
     """
     if fundamentals is None or "market_cap" not in fundamentals.columns:
         return bars.with_columns(market_cap=pl.lit(None, pl.Float64))
     reports = fundamentals.drop_nulls("market_cap").sort("symbol", "time")
     then = bars.select("symbol", "time", "close", "factor", "segment")
     reports = reports.join_asof(then, on="time", by="symbol", tolerance="7d", check_sortedness=False)
-    same_scale = pl.lit(True)
+    same_scale = pl.lit("value" in bars.columns or "restated" not in bars.columns)
     if "value" not in bars.columns and {"pbr", "bps"} <= set(reports.columns):
         scale = pl.col("close") / pl.col("factor") / (pl.col("pbr") * pl.col("bps"))
         same_scale = scale.is_between(1 / MAX_RESCALING, MAX_RESCALING)

@@ -32,7 +32,7 @@ class NewData(Data):
 
     def labels(self, label: Any) -> pl.DataFrame:
         columns: dict[str, Any] = {"label": pl.String, "label_end": pl.Datetime("us"), "left_out": pl.String}
-        if label.needs_prices and self.has("prices"):
+        if getattr(label, "needs_prices", True) and self.has("prices"):
             columns["forward_return"] = pl.Float64
         return self.filings.select(
             "filing_id", **{name: pl.lit(None, kind) for name, kind in columns.items()}
@@ -40,10 +40,8 @@ class NewData(Data):
 
     @cached_property
     def market(self) -> Market:
-        """The training data's, where neither `data.market` nor the symbols settle it."""
-        found = super().market
-        unsettled = found.name == "other" and "market" not in self.settings
-        return MARKETS[self.recipe.market or "other"] if unsettled else found
+        """The training data's, where neither `data.market` nor the prices settle it."""
+        return self._market(MARKETS[self.recipe.market or "other"])
 
     @cached_property
     def bars(self) -> pl.DataFrame:

@@ -6,11 +6,14 @@ import numpy as np
 import polars as pl
 
 from dartboard.labels.outcome import require_daily
+from dartboard.market.endings import endings
 
 
-class Panel:
+class DailyGrid:
     """`close` is the last traded price on each of the market's `days`, and NaN before a stock's listing.
 
+    `sale` is the first day from each day on when the stock traded. With none, it is the same day if the stock
+    has been delisted, and -1 if it is still halted when the data ends.
     `faults` counts a stock's price faults up to each day: a return is real if both its ends have one count.
     """
 
@@ -25,11 +28,21 @@ class Panel:
         last_known = np.maximum.accumulate(np.arange(shape[1]) * np.isfinite(close), axis=1)
         self.close = np.take_along_axis(close, last_known, axis=1)
         self.faults = fault.cumsum(axis=1, dtype=np.int32)
+        day = np.arange(shape[1], dtype=np.int32)
+        trade = np.minimum.accumulate(np.where(self.traded, day, shape[1])[:, ::-1], axis=1)[:, ::-1]
+        gone = endings(bars)["gone"].is_not_null().to_numpy()[:, None]
+        self.sale = np.where(trade < shape[1], trade, np.where(gone, day, -1))
 
-    def returns(self, span: int) -> np.ndarray:
-        """From each day's close to the close `span` days on; NaN across a fault."""
-        real = self.faults[:, span:] == self.faults[:, :-span]
-        return np.where(real, self.close[:, span:] / self.close[:, :-span] - 1, np.nan)
+    def daily_returns(self) -> np.ndarray:
+        """From each day's close to the next; NaN across a fault."""
+        real = self.faults[:, 1:] == self.faults[:, :-1]
+        return np.where(real, self.close[:, 1:] / self.close[:, :-1] - 1, np.nan)
+
+    def held(self, rows: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """From the close of day `start` to the sale due on day `end`; NaN across a fault or with no sale."""
+        sale = self.sale[rows, end]
+        real = (sale >= 0) & (self.faults[rows, sale] == self.faults[rows, start])
+        return np.where(real, self.close[rows, sale] / self.close[rows, start] - 1, np.nan)
 
     def rows(self, symbols: pl.Series) -> np.ndarray:
         """Each symbol's row, or -1 if it has no prices."""

@@ -1,0 +1,129 @@
+"""What a holder got: from the next open to the first close, from the horizon on, that allowed a sale."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+
+from dartboard.errors import DartboardError
+from dartboard.market.endings import endings
+from dartboard.market.faults import CLEARANCE_DAYS
+
+LONGEST_HOLIDAY = np.timedelta64(14, "D")
+_SOLD = {"merged": "merger", "liquidated": "liquidation", "halted": "still_halted", "trading": "still_halted"}
+
+
+def holdings(events: pl.DataFrame, bars: pl.DataFrame, horizon: int) -> pl.DataFrame:
+    """Follow a purchase made after each `symbol` and `time` in `events`, and held for `horizon` bars.
+
+    Bars are counted on the whole market's calendar. The entry is the first traded open within the horizon
+    (the close, if the file has no opens). With none, it is the last close, where a holder was caught.
+
+    - `forward_return`, between the bars at `entry` and `exit`, and `label_end`, when it was known;
+    - `sold`: at the `horizon`, at the `reopening` after a halt, at the last price before a `merger` or in a
+      `liquidation`, or not at all, as it is `still_halted`. It is then valued at its last price;
+    - `fault`: whether it crossed a price fault. As in a backtest, that jump is no gain or loss;
+    - `settled`: false where later prices may yet change the return, so that `label_end` is the last bar;
+    - `left_out`, if there is no return at all: `no_prices`, `unfinished`, or `no_entry` (halted already).
+    """
+    if isinstance(horizon, bool) or not isinstance(horizon, int | np.integer) or horizon < 1:
+        raise DartboardError(f"horizon={horizon}: give a whole number of bars, 1 or more.")
+    if not bars["traded"].any():
+        raise DartboardError("The prices hold no traded bar. Check data.prices, data.symbols and the dates.")
+    trades = _Trades(bars)
+    keys, size, never = trades.keys, len(trades.calendar), len(trades.calendar)
+    position, stock = trades.locate(events)
+    start, end = stock * size, np.minimum(position + min(horizon, size), size - 1)
+
+    entry = np.searchsorted(keys, start + position, side="right")
+    unlisted = (stock < 0) | (entry == np.searchsorted(keys, start))
+    unlisted |= crosses_hole(trades.calendar, position, end)
+    exit_, sellable = trades.first_from(stock, end)
+    before, entry = entry - 1, np.minimum(entry, len(keys) - 1)
+    no_open = np.isnan(trades.open[entry])
+    missed = (entry == before) | (keys[entry] > start + end) | (no_open & (entry == exit_))
+    frozen = missed & (keys[before] == start + position) & ~(no_open & (horizon == 1))
+    bought = np.where(frozen, before, entry)
+    price = np.where(frozen | no_open, trades.close[bought], trades.open[bought])
+    jumps = trades.jumps[exit_] - trades.jumps[bought]
+
+    known = np.where(sellable, trades.position[exit_], np.maximum(end, trades.gone[stock]))
+    broken = np.flatnonzero(trades.segment[bought] != trades.segment[exit_])
+    known[broken] = np.maximum(known[broken], trades.verdict(stock[broken], exit_[broken]))
+    late = np.flatnonzero(~sellable | (trades.position[exit_] > end))
+    sold = pl.repeat("horizon", len(end), dtype=pl.String, eager=True)
+    if len(late):
+        sold = sold.scatter(late, np.where(sellable[late], "reopening", trades.sold[stock[late]]).tolist())
+    reason = (
+        pl.when(pl.Series(unlisted)).then(pl.lit("no_prices"))
+        .when(pl.Series(position > size - 1 - horizon)).then(pl.lit("unfinished"))
+        .when(pl.Series(missed & ~frozen)).then(pl.lit("no_entry"))
+    )  # fmt: skip
+    next_bar = np.minimum(position + 1, end)
+    values = pl.DataFrame(
+        {
+            "forward_return": trades.close[exit_] / price * np.exp(-jumps) - 1,
+            "label_end": trades.calendar[np.minimum(known, size - 1)],
+            "entry": trades.calendar[np.where(frozen, next_bar, trades.position[bought])],
+            "exit": trades.calendar[np.maximum(trades.position[exit_], next_bar)],
+            "sold": sold,
+            "fault": trades.faults[exit_] != trades.faults[bought],
+            "settled": known < never,
+        }
+    ).with_columns(left_out=reason)
+    return values.with_columns(pl.when(pl.col("left_out").is_null()).then(pl.exclude("left_out")))
+
+
+def crosses_hole(calendar: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """Whether the prices of the whole market skip a stretch between these positions of its calendar."""
+    steps = np.diff(calendar)
+    usual = np.sort(steps)[len(steps) // 2 :][:1]  # The median, or nothing if there is no step.
+    holes = np.append(0, (steps > LONGEST_HOLIDAY + 2 * usual).cumsum())
+    return holes[last] > holes[np.maximum(first, 0)]
+
+
+class _Trades:
+    """The traded bars on one sorted axis, `keys`: each stock's copy of the calendar after the last one's."""
+
+    def __init__(self, bars: pl.DataFrame) -> None:
+        self.calendar = bars["time"].unique().sort().to_numpy()
+        ends = endings(bars)
+        self.symbols = ends["symbol"]
+        self.sold = ends["ending"].replace_strict(_SOLD).to_numpy()
+        self.gone = np.searchsorted(
+            self.calendar, ends["gone"].to_numpy()
+        )  # Past the end, if it has not gone.
+        traded = bars.select("symbol", "time", "open", "close", "segment", "fault").filter(bars["traded"])
+        self.position, stock = self.locate(traded)
+        self.keys = stock * len(self.calendar) + self.position
+        self.open, self.close, self.segment, self.fault = (
+            traded[name].to_numpy() for name in ("open", "close", "segment", "fault")
+        )
+        rows, jumps = np.flatnonzero(self.fault), np.zeros(len(self.keys))
+        jumps[rows] = np.log(self.close[rows] / self.close[rows - 1])
+        self.faults, self.jumps = self.fault.cumsum(), jumps.cumsum()
+
+    def locate(self, table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's last position in the calendar, and its stock's number, or -1 if it has no prices."""
+        stock = table["symbol"].cast(pl.Enum(self.symbols), strict=False).to_physical().cast(pl.Int64)
+        position = np.searchsorted(self.calendar, table["time"].to_numpy(), side="right") - 1
+        return position, stock.fill_null(-1).to_numpy()
+
+    def first_from(self, stock: np.ndarray, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each stock's first trade at `position` or later, and whether it has one. If not, its last trade."""
+        size = len(self.calendar)
+        found = np.searchsorted(self.keys, stock * size + position)
+        stops = np.searchsorted(self.keys, np.arange(len(self.symbols) + 2) * size - size)[stock + 2]
+        return np.minimum(found, stops - 1), found < stops
+
+    def verdict(self, stock: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """When it showed whether the last jump up to each of `rows` was a fault or pre-delisting trading."""
+        breaks = np.flatnonzero(np.diff(self.segment, prepend=0) != 0)
+        jump = breaks[np.searchsorted(breaks, rows, side="right") - 1]
+        dates = self.calendar.astype("M8[D]")
+        days = np.unique(dates)
+        cleared = np.searchsorted(days, dates[self.position[jump]]) + CLEARANCE_DAYS
+        survived, trades = self.first_from(
+            stock, np.searchsorted(dates, np.append(days, days[-1] + 1)[np.minimum(cleared, len(days))])
+        )
+        return np.where(self.fault[jump] & trades, self.position[survived], self.gone[stock])
