@@ -21,7 +21,12 @@ BEGINS = f"The KRX Open API's history begins on {FIRST_DAY:%Y-%m-%d}."
 # A day with no rows is a holiday or is not published yet. Past this age it must be a holiday.
 PUBLISHED_WITHIN = 14 * DAY
 QUOTA = "A key is allowed about 10,000 requests a day; if they are spent, go on tomorrow."
-SCHEMA = pl.Schema({**BARS, **dict.fromkeys(["value", "market_cap", "shares", "base_price"], pl.Float64())})
+LABELS = {"name": "ISU_NM", "board": "MKT_NM"}
+SCHEMA = pl.Schema(
+    BARS
+    | dict.fromkeys(["value", "market_cap", "shares", "base_price"], pl.Float64())
+    | dict.fromkeys(LABELS, pl.String())
+)
 FIELDS = {
     "open": "TDD_OPNPRC",
     "high": "TDD_HGPRC",
@@ -116,17 +121,16 @@ def _parse(day: datetime, reply: Reply) -> pl.DataFrame:
     require_success(reply)
     if "OutBlock_1" not in answer and "respCode" in answer:
         raise DartboardError(f"the request was refused. {QUOTA} {RESUME} ({reply.outcome})")
+    fields = ["BAS_DD", "ISU_CD", *FIELDS.values(), *LABELS.values()]
     texts = pl.DataFrame(
-        {
-            field: [row[field] for row in answer["OutBlock_1"]]
-            for field in ["BAS_DD", "ISU_CD", *FIELDS.values()]
-        },
-        schema=dict.fromkeys(["BAS_DD", "ISU_CD", *FIELDS.values()], pl.String()),
+        {field: [row[field] for row in answer["OutBlock_1"]] for field in fields},
+        schema=dict.fromkeys(fields, pl.String()),
     )
     rows = texts.filter(pl.col("BAS_DD").str.replace_all(r"\D", "") == f"{day:%Y%m%d}").select(
         symbol=pl.col("ISU_CD").str.strip_chars(),
         time=pl.lit(day, pl.Datetime("us")),
         **{name: _number(field) for name, field in FIELDS.items()},
+        **{name: pl.col(field).str.strip_chars() for name, field in LABELS.items()},
     )
     base = pl.col("close") - pl.col("change")
     # The percentage, given to two decimals, is a second witness to the base price.

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+from xml.sax.saxutils import unescape
 
 import polars as pl
 
@@ -20,6 +21,7 @@ MOST_BARS = 3000
 OVERLAP = 10
 LONGEST_CLOSURE = 10 * spans.DAY
 AFTER_MARKET_CLOSE_SINCE = datetime(2026, 9, 14)
+SCHEMA = pl.Schema({**BARS, "name": pl.String()})
 PRICES = ["open", "high", "low", "close"]
 
 
@@ -44,13 +46,13 @@ def fetch_naver(symbols: Sequence[str], path: Path, asked: Span, *, prune: bool 
             "or set KRX_API_KEY to fetch the whole market from the exchange."
         )
     unknown, begins, cut_short = [], {}, False
-    with Client(NAVER) as client, Download(path, NAVER.title, BARS) as download:
+    with Client(NAVER) as client, Download(path, NAVER.title, SCHEMA) as download:
         stored = download.rows().partition_by("symbol", as_dict=True)
         closed = asked.before(spans.today_in_seoul())
         for symbol in progress("Naver", "stocks", symbols):
             if not (gaps := download.missing(symbol, closed)):
                 continue
-            gap, old = Span(gaps[0].start, gaps[-1].end), stored.get((symbol,), pl.DataFrame(schema=BARS))
+            gap, old = Span(gaps[0].start, gaps[-1].end), stored.get((symbol,), pl.DataFrame(schema=SCHEMA))
             chart = _history(client, symbol, old, gap)
             new = chart.bars
             if new.is_empty():
@@ -64,7 +66,12 @@ def fetch_naver(symbols: Sequence[str], path: Path, asked: Span, *, prune: bool 
             download.add([symbol], gap, pl.concat([_rescaled(old, new), kept]))
         notice = _beginnings(begins, cut_short)
         fetched = download.publish(
-            symbols, asked, pl.col("symbol").is_in(symbols), prune=prune, why_empty=notice
+            symbols,
+            asked,
+            pl.col("symbol").is_in(symbols),
+            prune=prune,
+            why_empty=notice,
+            finish=_one_name_each,
         )
     if unknown:
         fetched.notices.append(f"Naver has no prices for {', '.join(unknown)}: mistyped, or delisted.")
@@ -76,6 +83,11 @@ def fetch_naver(symbols: Sequence[str], path: Path, asked: Span, *, prune: bool 
             "trade, which can reflect that evening's filings. Set KRX_API_KEY for the exchange's close."
         )
     return fetched
+
+
+def _one_name_each(rows: pl.DataFrame) -> pl.DataFrame:
+    """Naver gives only today's name, which tells a fund from a stock."""
+    return rows.with_columns(pl.col("name").drop_nulls().last().over("symbol"))
 
 
 def _beginnings(begins: dict[str, datetime], cut_short: bool) -> str:
@@ -124,11 +136,13 @@ def _parse(symbol: str, reply: Reply) -> Chart:
     require_success(reply)
     if b"<html" in reply.body.lower() or not reply.body.rstrip().endswith(b">"):
         raise Transient("a reply that is not a chart")
-    # Only ASCII is needed, so the declared encoding and any stray `&` in the company's name do not matter.
-    items = [item.decode().split("|") for item in re.findall(rb'<item\s+data="([^"]*)"', reply.body)]
+    # A company's name can hold a stray `&`, which an XML parser would refuse.
+    text = reply.body.decode("cp949", errors="replace")
+    items = [item.split("|") for item in re.findall(r'<item\s+data="([^"]*)"', text)]
     rows = [(symbol, datetime.fromisoformat(day), *map(float, numbers)) for day, *numbers in items]
-    origin = re.search(rb'origintime="(\d{8})"', reply.body)
+    origin, name = re.search(r'origintime="(\d{8})"', text), re.search(r'\sname="([^"]*)"', text)
+    bars = pl.DataFrame(rows, schema=BARS, orient="row").sort("time")
     return Chart(
-        pl.DataFrame(rows, schema=BARS, orient="row").sort("time"),
-        datetime.fromisoformat(origin[1].decode()) if origin else None,
+        bars.with_columns(name=pl.lit(unescape(name[1]) if name else None, pl.String)),
+        datetime.fromisoformat(origin[1]) if origin else None,
     )

@@ -40,8 +40,12 @@ class FrozenEncoder(TransformerMixin, BaseEstimator):
     def fit(self, X: Sequence[str], y: Any = None) -> FrozenEncoder:
         source = self._source()
         self.encoder_ = Encoder.load(source)
-        self.key_ = (source.identity, self.get_params(), torch.__version__, transformers.__version__)
-        self.key_ += ("prepared",) * self.encoder_.tokeniser.prepares
+        versions = (
+            torch.__version__,
+            transformers.__version__,
+            *["prepared"] * self.encoder_.tokeniser.prepares,
+        )
+        self.key_ = (source.identity, self.get_params(), *versions)
         encoded = self.encoder_.encode(X, self.max_length, self.truncation)
         unknown = self.encoder_.tokeniser.check_coverage(X, encoded, source.name)
         self.outputs_ = Outputs({"unknown_token_share": unknown}, tags=source.tags)
