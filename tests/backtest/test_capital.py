@@ -127,3 +127,8 @@ def test_a_real_stock_that_trades_one_share_a_day_earns_nothing(real_data):
     found = [trade("long_flat", foresight, bars, KRX, Settings(capital=c)).metrics for c in (1e-12, None)]
     assert found[0]["total_return"] > 30 and abs(found[1]["total_return"]) < 0.3
     assert found[1]["filled_share"] < 0.01
+
+
+def test_restated_prices_still_limit_orders_and_say_how():
+    backtest = STRATEGIES["long_flat"](typed_bars(a=RISING).with_columns(restated=True), free(10_000))
+    assert backtest.metrics["filled_share"] < 0.2 and "rescaled" in backtest.tags["caveat_restated"]

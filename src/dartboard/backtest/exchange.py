@@ -54,6 +54,9 @@ class Exchange:
         self.market, self.settings = market, settings
         self.capital = settings.capital or default_capital(market, bars["symbol"].unique())
         self.survivors_only = survivors_only(bars)
+        self._guessed = "restated" in bars.columns and (
+            "value" not in bars.columns or bars["value"].has_nulls()
+        )
         self._stale = stale_symbols(bars, market)
         room = pl.lit(traded_value(bars, market)) * settings.participation
         if market.name == "krx":  # Part of a share cannot be traded, except by capital too small to be real.
@@ -140,6 +143,11 @@ class Exchange:
             backtest.tags["caveat_volume"] = (
                 "Some prices have no volume, or are an index. Orders there were filled in full at any "
                 "capital, which nobody may have been able to do."
+            )
+        if self._guessed:
+            backtest.tags["caveat_restated"] = (
+                "These prices were rescaled for later splits, and have no traded value. Orders were limited "
+                "by close times volume, which before a split may be off by its ratio."
             )
         if self._stale:
             backtest.tags["caveat_opens"] = (

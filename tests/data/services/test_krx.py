@@ -7,6 +7,9 @@ from stand_in_prices import DAY, trading_days
 from stand_in_server import Answer
 
 from dartboard.data import read_prices
+from dartboard.data.services import krx as krx_client
+from dartboard.data.stored import read_notes, write_table
+from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
 
 MAY = "--start 2024-05-01 --end 2024-05-31"
@@ -63,7 +66,7 @@ def test_a_base_price_that_the_percentage_contradicts_is_not_used(krx, fetch):
 
 
 def test_a_collapse_on_reopening_is_not_adjusted_away(krx, fetch):
-    krx.edit = lambda row: row | {"MKTCAP": str(int(row["TDD_CLSPRC"]) * 100_000)}
+    krx.edit = lambda row: row | {"MKTCAP": str(int(row["TDD_CLSPRC"]) * 100_000), "LIST_SHRS": "100000"}
     fetch(f"krx 005930 {MAY}")
     assert set(factors(SAMSUNG).values()) == {1}
 
@@ -140,3 +143,57 @@ def test_no_day_before_the_history_begins_is_asked_for(krx, fetch, capsys):
     assert "begins on 2010-01-04" in capsys.readouterr().out
     fetch("krx --end 2010-01-05 --out default.parquet")
     assert len(krx.requests) == 8
+
+
+def reduce_capital(krx, ratio, worth, counted_from):
+    """005930 closes at 1,000 until its halt. `ratio` shares become one, which reopens at `worth`."""
+
+    def edit(row):
+        day = datetime.fromisoformat(row["BAS_DD"])
+        close = round(1000 * ratio * worth) if day >= krx.SPLIT else 1000
+        shares, trade = round(9e6 / ratio if day >= counted_from else 9e6), day not in krx.HALT
+        numbers = dict.fromkeys(["TDD_OPNPRC", "TDD_HGPRC", "TDD_LWPRC"], close * trade) | {
+            "TDD_CLSPRC": close, "CMPPREVDD_PRC": 0, "FLUC_RT": 0, "ACC_TRDVAL": 1000 * close * trade,
+            "LIST_SHRS": shares, "MKTCAP": shares * close,
+        }  # fmt: skip
+        return row | {name: str(number) for name, number in numbers.items()}
+
+    krx.edit = edit
+
+
+def holders_return(path):
+    close = Data(prices=path).bars["close"]
+    return close[-1] / close[0] - 1
+
+
+@pytest.mark.parametrize("counted_in_halt", [False, True])
+@pytest.mark.parametrize(("ratio", "worth"), [(10, 0.5), (2, 0.5), (5, 1.5), (3, 0.8), (7.5, 0.5), (1, 0.5)])
+def test_reopening_at_half_the_value_is_a_loss_of_half(krx, fetch, ratio, worth, counted_in_halt):
+    reduce_capital(krx, ratio, worth, krx.HALT[1] if counted_in_halt else krx.SPLIT)
+    fetch("krx 005930 --start 2024-05-02 --end 2024-05-14")
+    assert holders_return(SAMSUNG) == pytest.approx(worth - 1)
+    if ratio % 1 == 0:
+        assert pl.read_parquet(SAMSUNG)["adj_close"][-1] == pytest.approx(1000 * worth)
+
+
+def test_a_download_without_the_newer_columns_opens_and_resumes(krx, fetch, monkeypatch):
+    """Version 0.1 stored no shares, name or board, and took the whole auction for an adjustment."""
+    reduce_capital(krx, 10, 0.5, krx.SPLIT)
+    newer = ["shares", "name", "board"]
+    fetch("krx 005930 --start 2024-05-02 --end 2024-05-14")
+    old = pl.read_parquet(SAMSUNG).drop(newer).with_columns(adj_close=1000.0)
+    write_table(old, SAMSUNG, **read_notes(SAMSUNG))
+    assert holders_return(SAMSUNG) == pytest.approx(-0.5)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(krx_client, "SCHEMA", old.drop("adj_close").schema)
+        krx.quota = 4
+        with pytest.raises(DartboardError, match="10,000 requests"):
+            fetch(f"krx 005930 {MAY}")
+    krx.quota = 2 * 23 - 2 * 9 - 4
+    fetch(f"krx 005930 {MAY}")
+    krx.quota = 100
+    fetch(f"krx 005930 {MAY} --out fresh.parquet")
+    resumed, fresh = pl.read_parquet(SAMSUNG), pl.read_parquet("fresh.parquet")
+    assert resumed.drop("name", "board").equals(fresh.drop("name", "board"))
+    assert resumed.row(-1) == fresh.row(-1) and resumed["board"][-1] == "KOSPI"

@@ -8,7 +8,9 @@ import pytest
 from stand_in_server import Answer
 
 from dartboard.data import read_filings, read_prices
+from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
+from dartboard.features import FeatureSet
 
 
 @pytest.fixture
@@ -25,6 +27,17 @@ def test_navers_chart_is_read_whole_and_known_to_be_cut_short(samsung, fetch, ca
     assert prices.row(0) == (datetime(2014, 7, 11), 26000, 26040, 25640, 25680, 215592)
     assert prices.filter(time=datetime(2018, 5, 2)).row(0)[1:] == (0, 0, 0, 53000, 0)
     assert "005930 on 2014-07-11. Naver serves only the last" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("period", ["", "--end 2018-04-27", "--start 2017-01-01 --end 2019-01-01"])
+def test_no_traded_value_is_made_of_navers_two_scales(samsung, fetch, period):
+    """Before the split, close times volume is 50 times too small."""
+    fetch(f"krx 005930 {period}")
+    stored, bars = pl.read_parquet("data/005930.parquet"), Data(prices="data/005930.parquet").bars
+    assert "value" not in stored.columns and stored["name"].unique().to_list() == ["삼성전자"]
+    assert not bars["fault"].any()
+    with pytest.raises(DartboardError, match="rescaled"):
+        FeatureSet(extra={"money": "mean(value, 20)"})(bars)
 
 
 def test_days_before_navers_chart_are_refused_with_its_first_day(samsung, fetch):

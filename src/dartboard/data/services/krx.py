@@ -20,6 +20,8 @@ FIRST_DAY = datetime(2010, 1, 4)
 BEGINS = f"The KRX Open API's history begins on {FIRST_DAY:%Y-%m-%d}."
 # A day with no rows is a holiday or is not published yet. Past this age it must be a holiday.
 PUBLISHED_WITHIN = 14 * DAY
+# After a capital reduction, the base is 50% to 150% of the last close times the ratio, give or take a tick.
+AUCTION = (0.49, 1.51)
 QUOTA = "A key is allowed about 10,000 requests a day; if they are spent, go on tomorrow."
 LABELS = {"name": "ISU_NM", "board": "MKT_NM"}
 SCHEMA = pl.Schema(
@@ -73,19 +75,33 @@ def fetch_krx(symbols: Sequence[str], path: Path, asked: Span, *, prune: bool = 
 def adjusted(rows: pl.DataFrame, after_hole: pl.Expr) -> pl.DataFrame:
     """Add `adj_close`, chained forward from each symbol's first bar, so new days never change old ones.
 
-    The exchange sets a day's base price to the last close, restated for any split or issue. It also resets
-    the base by auction when a halt ends: with the share count unchanged, that move is real and is left in.
+    The exchange sets a day's base price to the last close, restated for any split or issue. When a halt ends
+    it may also reset the base by auction. That move is real, so with the share count unchanged nothing is
+    adjusted, and after a capital reduction only its ratio.
     `rows` are sorted by symbol and time; `after_hole` marks those whose previous trading day is not stored.
     """
-    shares = pl.col("market_cap") / pl.col("close")
-    reopened = (pl.col("volume").shift() == 0) & ((shares / shares.shift() - 1).abs() < 1e-3)
-    linked = (pl.col("symbol") == pl.col("symbol").shift()) & ~after_hole & ~reopened.fill_null(False)
-    step = pl.when(linked).then(pl.col("close").shift() / pl.col("base_price")).fill_null(1.0)
-    return (
-        rows.with_columns(step=step)
-        .with_columns(adj_close=pl.col("close") * pl.col("step").cum_prod().over("symbol"))
-        .drop("step")
+    traded, step, issued = pl.col("volume") > 0, pl.col("step"), pl.col("issued")
+
+    def since_last_trade(values: pl.Expr) -> pl.Expr:
+        return values / pl.when(traded).then(values).forward_fill().shift().over("symbol")
+
+    linked = (pl.col("symbol") == pl.col("symbol").shift()) & ~after_hole
+    rows = rows.with_columns(
+        shares=pl.coalesce("shares", (pl.col("market_cap") / pl.col("close")).round()),
+        step=pl.when(linked).then(pl.col("close").shift() / pl.col("base_price")).fill_null(1.0),
     )
+    rows = rows.with_columns(issued=since_last_trade(pl.col("shares")), chain=step.cum_prod().over("symbol"))
+    reopened = linked & traded & ~traded.shift()
+    auction = issued / since_last_trade(pl.col("chain"))
+    whole_ratio = (issued * (1 / issued).round() - 1).abs() < 1e-3
+    reduced = (issued < 1) & whole_ratio & auction.is_between(*AUCTION)
+    step = (
+        pl.when(reopened & ((issued - 1).abs() < 1e-3)).then(1.0)
+        .when(reopened & reduced).then(step * auction)
+        .otherwise(step)
+    )  # fmt: skip
+    rows = rows.with_columns(step=step).with_columns(chain=pl.col("step").cum_prod().over("symbol"))
+    return rows.with_columns(adj_close=pl.col("close") * pl.col("chain")).drop("step", "issued", "chain")
 
 
 def _after_hole(download: Download) -> pl.Expr:
