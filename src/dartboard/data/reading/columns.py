@@ -28,7 +28,9 @@ _CLOCK = "time 시간 시각 체결시간 체결시각 stckcntghour xhms hhmm hh
 _MARKET_CAP = (
     "marketcap 시가총액 시가총액원 상장시가총액 시총 marcap mktcap mrkttotamt marketcapitalization htsavls"
 )
-_SHARES = "shares stocks 상장주식수 listshrs lstgstcnt lstnstcn listedshares sharesoutstanding 발행주식수"
+_SHARES = (
+    "shares stocks 상장주식수 상장주식 listshrs lstgstcnt lstnstcn listedshares sharesoutstanding 발행주식수"
+)
 _CLOSE = """close 종가 closeprice closingprice closelast tradeprice tddclsprc clpr stckclpr clsprcidx
     curprc 현재가 현재가종가 stckprpr 종가지수 현재지수 bstpnmixprpr ovrsnmixprpr clos closepric
         pxlast priceclose
@@ -141,7 +143,7 @@ def key(name: str) -> str:
 def keys(name: str) -> tuple[str, str]:
     """The name as it stands, then without its brackets or a number such as "4. "."""
     plain = _BRACKETS.sub("", unicodedata.normalize("NFKC", name))
-    return key(name), key(re.sub(r"^\d\. (?=[a-z])", "", plain))
+    return key(name), key(re.sub(r"^\d\. (?=[A-Za-z])", "", plain))
 
 
 def vocabulary(*tables: Names) -> frozenset[str]:

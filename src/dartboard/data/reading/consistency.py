@@ -5,6 +5,7 @@ import polars as pl
 from dartboard.data.reading.sheet import Sheet
 from dartboard.data.reading.symbols import are_codes, is_korean
 from dartboard.data.reading.table import Fields, korean_sign
+from dartboard.data.reading.wide import ASSUMED
 from dartboard.errors import DartboardError
 
 Numbers = dict[str, pl.Series]
@@ -74,6 +75,18 @@ def check_order(sheet: Sheet, fields: Fields, numbers: Numbers) -> None:
                 f"{sheet.at(wrong['row'][0] * step)}: the {above} is above the {below}, as in "
                 f"{wrong.height / bars.height:.0%} of the bars. The columns are in another order than the "
                 "header's, or only some are adjusted. Correct the header, or remove those columns."
+            )
+
+
+def check_assumed(sheet: Sheet, fields: Fields, closes: pl.Series, symbols: pl.Series) -> None:
+    """Figures that a wide table does not name must at least move as prices do."""
+    if sheet.header[fields["close"]].endswith(ASSUMED):
+        some = pl.DataFrame({"symbol": symbols, "close": closes}).head(100_000).filter(pl.col("close") > 0)
+        moves = some.select(pl.col("close").log().diff().over("symbol").abs()).to_series()
+        if moves.count() >= 20 and moves.median() > 0.25:  # type: ignore[operator]
+            raise DartboardError(
+                f"{sheet.place}: has a figure for each stock and date, but they jump about as no closes do. "
+                "Say what they are in the file's name, as in volume.csv or close.csv."
             )
 
 

@@ -26,6 +26,7 @@ _UNREAD = {
     rb"\x80[\x02-\x05]|c(copy_reg|pandas)": "a pickle, which is never loaded, as it can run code",
     rb"\x89HDF": "HDF5",
     rb"FEA1": "Feather of version 1",
+    rb"BEGIN TRANSACTION|PRAGMA |CREATE TABLE|-- (MySQL|MariaDB) dump": "an SQL script, which is never run",
     rb"%PDF": "a PDF",
     rb"7z\xbc\xaf|Rar!|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "an archive other than ZIP or gzip",
     SQLITE: "a database inside an archive",

@@ -1,12 +1,14 @@
 """Finding the header among the first rows: below titles, over several rows, or not there at all."""
 
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import accumulate
 
 from dartboard.data.reading import columns
 from dartboard.data.reading.headerless import bar_names, text_names
 from dartboard.data.reading.sheet import Rows
+from dartboard.data.reading.symbols import looks_like_symbol
 from dartboard.data.reading.times import looks_like_time
 
 HEAD_ROWS = 60
@@ -14,7 +16,7 @@ _SYMBOL_LABELS = frozenset(columns.SYMBOLS["symbol"])
 _FIELDS = r"(?i:(adj[ ._]?close|adjusted|open|high|low|close|volume))"
 # Two header rows joined into one, by pandas, by hand or by quantmod.
 _JOINED = re.compile(
-    rf"\('([^']*)', '([^']*)'\)|{_FIELDS}[_ ]([A-Z\d^][A-Z\d.=-]+)|([A-Z\d^][A-Z\d.=-]+)[._ ]{_FIELDS}"
+    rf"\('([^']*)', '([^']*)'\)|{_FIELDS}[_ ]([A-Z\d^][A-Z\d.=-]+)|([A-Z\d^][A-Z\d.=-]*[A-Z\d])[._ ]{_FIELDS}"
 )
 
 
@@ -39,10 +41,15 @@ def find_header(rows: Rows, known: frozenset[str]) -> Header:
     at = scores.index(max(scores))
     if scores[at] < 2 and (bars := bar_names(rows)):
         return Header(*bars, 1)
+    dated = (
+        i for i, row in enumerate(rows[: at + 1]) if sum(map(looks_like_time, row[2:])) > max(len(row) / 2, 1)
+    )
+    if scores[at] < 2 and (above := next(dated, None)) is not None and not looks_like_time(rows[above][0]):
+        return Header(rows[above], above + 1, 1)
     if not scores[at] and (texts := text_names(rows)):
         return Header(texts, 0, 1)
     if not scores[at]:
-        filled = [sum(map(bool, row)) for row in rows]
+        filled = [sum(map(bool, row[1:])) or any(row) / 2 for row in rows]  # An index has no name.
         at = filled.index(max(filled))
         return Header(rows[at], at + 1)
 
@@ -57,20 +64,31 @@ def find_header(rows: Rows, known: frozenset[str]) -> Header:
             unnamed = not names[i] or (tickers and columns.key(names[i]) in ("price", "ticker", "attributes"))
             if unnamed and columns.key(cell) in columns.PRICES["time"]:
                 names[i] = cell
+    names = _with_units(names, rows[:at], rows[at + 1 : start])
     return Header(names, start, scores[at], tickers or _titled(rows[:at], len(names)))
 
 
 def _by_stock(rows: Rows, known: frozenset[str]) -> Header | None:
-    """A header that is labelled down its side, as DataGuide's is: a row of symbols, and one of items."""
+    """A header with a row of symbols and a row of items, as DataGuide and pandas write one."""
     start = next((i for i, row in enumerate(rows) if len(row) > 1 and looks_like_time(row[0])), 0)
-    labelled = {columns.key(row[0]): row[1:] for row in rows[:start] if row}
-    tickers = next((labelled[label] for label in columns.SYMBOLS["symbol"] if label in labelled), [])
-    items = next((labelled[label] for label in columns.ITEM if label in labelled), [])
+    above = [row for row in rows[:start] if any(row[1:])]
+    labelled = {columns.key(row[0]): row[1:] for row in above}
+    width = len(rows[start]) - 1
+
+    def find(labels: Iterable[str], fits: Callable[[str], bool]) -> tuple[list[str], bool]:
+        named = next((labelled[label] for label in labels if label in labelled), [])
+        row = named or next((row[1:] for row in above if all(map(fits, filter(None, row[1:])))), [])
+        return list(accumulate([*row, *[""] * (width - len(row))], _filled)), bool(named)
+
+    tickers, _ = find(
+        columns.SYMBOLS["symbol"], lambda cell: looks_like_symbol(cell) and not _score([cell], known)
+    )
+    items, named = find(columns.ITEM, lambda cell: bool(_score([cell], known)))
     if not any(tickers) or 2 * _score(tickers, known) > len(tickers):
         return None
-    if any(items):
-        return Header(["date", *items], start, 3, ["", *accumulate(tickers, _filled)])
-    only_stocks = len(tickers) > 1 and not any(_score(row, known) for row in labelled.values())
+    if named or (all(items) and len({*zip(items, tickers, strict=False)}) >= width > len(set(items))):
+        return Header(["date", *items], start, 3, ["", *tickers])
+    only_stocks = len(set(tickers)) == width > 1 and not any(_score(row[1:], known) for row in above)
     return Header(["date", *tickers], start, 3) if only_stocks else None
 
 
@@ -116,6 +134,20 @@ def _tickers(rows: Rows, at: int) -> list[str]:
 def _continues_header(row: list[str], tickers: list[str]) -> bool:
     """Rows of tickers, units or index names, which stand between the names and the data."""
     return not any(re.search(r"\d", cell) for cell in row if cell not in tickers)
+
+
+def _with_units(names: list[str], titles: Rows, below: Rows) -> list[str]:
+    """Names with the unit that stands under each, or that a title such as (단위: 천주, 백만원) gives."""
+    title = " ".join(cell for row in titles for cell in row).partition("단위")[2]
+    found = list(names)
+    for fields, word in ((("volume", "shares"), "주"), (("value", "market_cap"), "원")):
+        stated = set(re.findall(rf"(?:{'|'.join(columns.POWERS)}) ?{word}", title))
+        for i in (i for name in fields for i in columns.candidates(names, columns.PRICES[name])):
+            units = [row[i].strip("()[]") for row in below if i < len(row)] + [*stated] * (len(stated) == 1)
+            unit = next((unit for unit in units if columns.power_of_ten(f"({unit})")), None)
+            if unit and "(" not in names[i]:
+                found[i] += f"({unit})"
+    return found
 
 
 def _titled(titles: Rows, width: int) -> list[str]:

@@ -53,7 +53,9 @@ def _order(bars: Bars, direction: int) -> list[str] | None:
         )
 
     spans = [pair for pair in permutations(range(4), 2) if encloses(*pair)]
-    if not bars or not ((1, 2) in spans or len(spans) == 1):
+    if not bars or median(max(bar) / min(bar) for bar in bars) > 10:
+        return None
+    if not ((1, 2) in spans or len(spans) == 1):
         return None
     high, low = (1, 2) if (1, 2) in spans else spans[0]
     first, second = (i for i in range(4) if i not in (high, low))
@@ -72,7 +74,7 @@ def _order(bars: Bars, direction: int) -> list[str] | None:
 
 
 def _name_quantities(names: list[str], bars: Bars) -> bool:
-    """The volume is the only other column, or gives the value when priced, or follows a mean price."""
+    """The volume is the only other column, or gives the value when priced, or follows a fifth price."""
     close, high, low = map(names.index, ("close", "high", "low"))
     free = [i for i, name in enumerate(names) if not name]
     for volume, value in permutations(free, 2):
@@ -83,8 +85,19 @@ def _name_quantities(names: list[str], bars: Bars) -> bool:
     if len(free) == 7 and all(looks_like_time(f"{bar[5]:.0f}") for bar in bars):  # Binance's klines
         names[4], names[6] = "volume", "value"
         return True
-    if len(free) > 1 and all(bar[low] <= bar[free[0]] <= bar[high] or not bar[free[0]] for bar in bars):
-        free = free[1:2] if any(bar[free[0]] for bar in bars) else free
+    if len(free) > 1 and free[0]:
+        share = [bar[free[0]] / bar[close] for bar in bars]
+        if (
+            all(share)
+            and len(bars) > 2
+            and median(abs(b / a - 1) for a, b in pairwise(share)) < 1e-4
+            and len(free) == 2
+        ):
+            names[free[0]], free = "adj close", free[1:]
+        elif any(share) and all(bar[low] <= bar[free[0]] <= bar[high] for bar in bars if bar[free[0]]):
+            free = free[1:2]
+        elif any(bar[free[0]] % 1 for bar in bars) and not any(bar[i] % 1 for bar in bars for i in free[1:]):
+            free = free[:1]  # The others count trades.
     if free[:1] == [0] or len(free) > 1:
         return False
     for position in free:
@@ -101,6 +114,6 @@ def text_names(rows: Rows) -> list[str] | None:
         labels = [row[label] for row in rows]
         few = len(set(labels)) <= max(len(rows) / 2, 2) and max(map(len, labels)) < 30
         sentences = [row[text] for row in rows if re.search(r"[^\W\d] +\S", row[text])]
-        if few and labels[0] in labels[1:] and 2 * len(set(sentences)) > len(rows):
+        if few and all(labels) and labels[0] in labels[1:] and 2 * len(set(sentences)) > len(rows):
             return ["text", "label"] if label else ["label", "text"]
     return None

@@ -27,7 +27,9 @@ def json_rows(text: str, place: str) -> tuple[Rows, str | None]:
                 f"{place}: holds {alike + 1} tables with the same columns. Key them by symbol, or join them."
             )
         outer = _leaves(document, 0, through_lists=True) if isinstance(document, dict) else []
-        symbols = {value for name, value in outer if key(name) in SYMBOLS["symbol"] and key(name) != "code"}
+        symbols = {
+            value for name, value in outer if candidates([name], SYMBOLS["symbol"]) and key(name) != "code"
+        }
     except json.JSONDecodeError as error:
         raise DartboardError(f"{place}, line {error.lineno}: is not valid JSON ({error.msg}).") from None
     except RecursionError:

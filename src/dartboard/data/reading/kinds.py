@@ -5,15 +5,15 @@ from pathlib import Path
 
 import polars as pl
 
+from dartboard.data.markup import MAX_BODY
 from dartboard.data.reading import columns
 from dartboard.data.reading.columns import FIGURES
-from dartboard.data.reading.files import existing
+from dartboard.data.reading.files import existing, read_file
 from dartboard.data.reading.formats import file_sheets, table_files
 from dartboard.data.reading.sheet import Sheet
 from dartboard.data.reading.symbols import CODE, looks_like_symbol
 from dartboard.data.reading.table import has
-from dartboard.data.reading.times import looks_like_time
-from dartboard.data.reading.wide import lengthened
+from dartboard.data.reading.wide import ASSUMED, lengthened
 from dartboard.errors import DartboardError
 
 KINDS = ("prices", "filings", "fundamentals", "texts", "symbols", "body")
@@ -43,7 +43,7 @@ def kind_of(path: str | Path) -> str:
 def _long(sheet: Sheet) -> Sheet:
     """Unlabelled figures under symbols are closes. Under other words they could be anything."""
     long = lengthened(sheet, "close")
-    if long.was_wide and long.header[2:] == ["close"]:
+    if long.was_wide and long.header[2:] == ["close" + ASSUMED]:
         symbols = long.column(1).text().drop_nulls().unique()
         if 2 * sum(map(looks_like_symbol, symbols)) <= len(symbols):
             return lengthened(sheet, None)
@@ -51,23 +51,27 @@ def _long(sheet: Sheet) -> Sheet:
 
 
 def _is_bare_list(sheet: Sheet) -> bool:
-    """Symbols and nothing else but their companies' names."""
+    """One row of symbols, or a symbol a line, with at most a title and the companies' names beside them."""
     rows = [sheet.header, *sheet.cells.drop("line").head(50).cast(pl.String, strict=False).rows()]
-    lines = [" ".join(filter(None, row)).partition("#")[0].split() for row in rows]
-    lines = [words for words in lines if words]
+    lines = [words for row in rows if (words := " ".join(filter(None, row)).partition("#")[0].split())]
+    if len(lines) == 1:
+        return all(map(looks_like_symbol, lines[0]))
 
     def is_listed(words: list[str]) -> bool:
-        others = [word for word in words if not looks_like_symbol(word)]
-        coded = any(re.search(CODE, word) for word in words)
-        return not others or (
-            coded and len(others) < min(len(words), 4) and not re.search(r"\d[.,]\d|\d{4}", " ".join(others))
-        )
+        if len(words) == 1:
+            return looks_like_symbol(words[0].upper())
+        numbers = [word for word in words if re.match(r"\W?A?\d", word)]
+        return len(words) < 5 and len(numbers) == 1 and bool(re.search(CODE, numbers[0]))
 
-    return sum(map(is_listed, lines)) >= max(len(lines) - 1, 1) and not any(map(looks_like_time, lines[-1]))
+    distinct = len(set(map(tuple, lines))) > 0.8 * len(lines)
+    return distinct and all(map(is_listed, lines[1:]))
 
 
 def _is_body(path: Path) -> bool:
-    return path.suffix.lower() == ".xml" or bool(re.fullmatch(r"(?i)\d{14}\.(zip|html?)", path.name))
+    if re.fullmatch(r"(?i)\d{14}\.(zip|html?)|.*\d{14}.*\.xml", path.name):
+        return True
+    markup = rb"(?i)<\0?(d\0?o\0?c|h\0?t\0?m\0?l|p\0?[ >]|table|body)"
+    return path.suffix.lower() == ".xml" and bool(re.search(markup, read_file(path, MAX_BODY)))
 
 
 def _kind(sheet: Sheet) -> str | None:

@@ -13,7 +13,7 @@ import polars as pl
 from dartboard.data.reading import columns
 from dartboard.data.reading.changes import PREFIX, change_columns, with_base_price
 from dartboard.data.reading.columns import NUMBERS, OHLCV
-from dartboard.data.reading.consistency import check_order, without_signs
+from dartboard.data.reading.consistency import check_assumed, check_order, without_signs
 from dartboard.data.reading.files import existing
 from dartboard.data.reading.folders import folder_as_sheet
 from dartboard.data.reading.frames import Source, is_path, place_of
@@ -23,6 +23,7 @@ from dartboard.data.reading.sessions import (
     check_snapshot_day,
     is_daily,
     on_open_days,
+    on_seoul_clock,
     per_bar,
     stamped_at_start,
 )
@@ -93,6 +94,7 @@ def _read(sheets: Iterable[Sheet], path: str, options: _Options) -> Reading:
     if is_daily(table["time"]):
         table = with_base_price(on_open_days(table, reading, where), reading)
     else:
+        table = table if options.timezone else on_seoul_clock(table, reading)
         table = per_bar(stamped_at_start(table, options.stamps, reading), reading)
     reading.table = table.select("symbol", "time", *(name for name in NUMBERS if name in table.columns))
     return reading
@@ -157,6 +159,7 @@ def _bars(sheet: Sheet, reading: Reading, options: _Options) -> pl.DataFrame:
         nameless = symbols.is_null() & numbers["close"].is_not_null()
         sheet.column(fields["symbol"]).refuse(nameless, "should name the symbol. Fill it in.")
     check_order(sheet, fields, numbers)
+    check_assumed(sheet, fields, numbers["close"], symbols)
 
     times = _with_clock(sheet, fields, times, symbols, options.date_format)
     timezone = options.timezone

@@ -26,6 +26,17 @@ def is_daily(times: pl.Series) -> bool:
     return bool((times.to_physical() % DAY == 0).all())
 
 
+def on_seoul_clock(bars: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    """Korean bars that keep to the exchange's hours only if they are in UTC, with no zone to say so."""
+    clock, last = bars["time"].dt.time(), time(7, 30)  # On some days the exchange closes an hour late.
+    if (clock > last).any() or not is_korean(bars["symbol"]):
+        return bars
+    if bars["time"].dt.date().n_unique() == 1 and not time(5, 50) <= clock.max() <= time(6, 30):  # type: ignore[operator]
+        return bars
+    reading.note("time", "UTC, going by the exchange's hours")
+    return bars.with_columns(pl.col("time") + timedelta(hours=9))
+
+
 def stamped_at_start(bars: pl.DataFrame, stamps: str | None, reading: Reading) -> pl.DataFrame:
     """Intraday bars by their start. They bear their end if each day's first is one bar after the open."""
     length = bar_length(bars)
@@ -56,6 +67,14 @@ def _starts_a_bar_late(bars: pl.DataFrame, opening: time, length: timedelta, rea
     if (opening, clock.max()) in (_SEOUL_HOURS, _NEW_YORK_HOURS):
         return True
     korean = is_korean(bars["symbol"]) or reading.korean is not None
+    # Trading stops at 15:20 for the closing auction, so no minute's bar starts then.
+    stamped = set(clock.unique())
+    if (
+        korean
+        and {time(15, 19), time(15, 20), time(15, 30)} <= stamped
+        and not {time(9), time(15, 21)} & stamped
+    ):
+        return True
     several_days = bars["time"].dt.date().n_unique() > 1
     exchange_hours = clock.max() <= time(18)  # type: ignore[operator]
     return (

@@ -37,18 +37,14 @@ def tidy_symbol(symbol: str) -> str:
     symbol = unicodedata.normalize("NFKC", symbol).strip().strip("='\"").rstrip(".").upper()
     if lost_zeros := re.fullmatch(r"([0-9]{1,6})(?:\.0+)?", re.sub(r"^(\d{1,3}),(\d{3})$", r"\1\2", symbol)):
         return lost_zeros[1].zfill(6)
-    code = _DRESSED_CODE.fullmatch(symbol)
+    code = _DRESSED_CODE.fullmatch(re.sub(r"^.*\((.+)\)$", r"\1", symbol))  # Also 삼성전자(005930)
     return code[1] or code[2] if code else symbol
 
 
 def looks_like_symbol(word: str) -> bool:
     """Whether a word is spelled as codes, tickers and pairs are."""
-    ticker = r"\^?[A-Z]{1,5}\d{0,3}([.=/_-][A-Z]{1,5})?|\d{4}\.[A-Z]{1,2}"
-    return bool(
-        re.fullmatch("|".join([CODE, ticker, *_PAIRS]), tidy_symbol(word) if word[:1].isdigit() else word)
-        or _DRESSED_CODE.fullmatch(word)
-        or _KOREAN.fullmatch(word)
-    )
+    ticker = r"\^[A-Z\d]+|[A-Z]{1,5}([.=/_-][A-Z]{1,5})?|\d{4}\.[A-Z]{1,2}"
+    return bool(re.fullmatch("|".join([ticker, *_PAIRS]), word) or _KOREAN.fullmatch(tidy_symbol(word)))
 
 
 def read_symbol_column(column: Column) -> pl.Series:

@@ -13,7 +13,7 @@ from dartboard.data.reading.files import existing
 from dartboard.data.reading.formats import file_sheets, table_files
 from dartboard.data.reading.frames import FRAME, Source, frame_sheet, is_path
 from dartboard.data.reading.sheet import Column, Sheet
-from dartboard.data.reading.symbols import date_in, is_download_name
+from dartboard.data.reading.symbols import date_in, is_download_name, looks_like_symbol
 from dartboard.data.reading.times import TIME, looks_like_time, read_times
 from dartboard.data.reading.wide import lengthened, side_by_side
 from dartboard.errors import DartboardError
@@ -196,7 +196,21 @@ def has(header: list[str], names: columns.Names, *fields: str) -> bool:
 
 
 def with_index(sheet: Sheet, fields: Fields) -> Fields:
-    """Take a nameless or oddly named column of dates, such as pandas' index, as the time."""
+    """Take nameless columns of dates and of symbols, such as pandas' index, as the time and the symbol."""
+    fields = _with_dates(sheet, fields)
+    for position, name in enumerate(sheet.header[:2]):
+        cells = sheet.cells[str(position)].drop_nulls().head(1000)
+        nameless = re.fullmatch(r"|Unnamed: \d|level_\d|index", name) and position not in fields.values()
+        if nameless and "symbol" not in fields and cells.dtype == pl.String:
+            row_numbers = cells.str.contains(r"^(0|[1-9]\d{0,4})$").any() or (
+                cells.str.contains(r"^[1-9]\d+$").all() and cells.is_unique().all()
+            )
+            if not row_numbers and len(cells) and all(map(looks_like_symbol, cells.unique())):
+                return {**fields, "symbol": position}
+    return fields
+
+
+def _with_dates(sheet: Sheet, fields: Fields) -> Fields:
     for position, name in enumerate(sheet.header):
         is_index = position == 0 or not name or name.startswith("Unnamed")
         is_index |= sheet.cells[str(position)].dtype in (pl.Date, pl.Datetime) and position < 2

@@ -45,7 +45,9 @@ def looks_like_time(cell: str) -> bool:
         return True
     start = rf"\d{{1,4}} ?[-/.년] ?\d\d? ?[-/.월] ?\d|(\d\d?[ -])?{_MONTH}[ -]\d"
     return bool(
-        re.match(rf"{start}|(19|20)\d{{6}}(\d{{3,6}})?$|1\d{{9}}(\d{{3}}){{0,3}}$|9\d{{11}}$", cell.lower())
+        re.match(
+            rf"{start}|(19|20)\d{{6}}([t ]?\d{{3,6}})?$|1\d{{9}}(\d{{3}}){{0,3}}$|9\d{{11}}$", cell.lower()
+        )
     )
 
 

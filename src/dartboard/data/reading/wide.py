@@ -18,8 +18,12 @@ _FIGURES = columns.vocabulary(
     {name: columns.FUNDAMENTALS[name] for name in columns.FIGURES},
 )
 _NOT_PRICES = re.compile(
-    r"(?i)(^|[^a-z])(ret(urn)?s?|weights?|signals?|scores?)([^a-z]|$)|수익률|등락률|순매수|비중"
+    r"(?i)(^|[^a-z])(ret(urn)?|weight|signal|score|ratio|flow|factor|beta|volatility)s?([^a-z]|$)"
+    r"|수익률|등락률|순매수|비중|비율"
 )
+_PERIOD = re.compile(r"(19|20)\d\d([-./]?(0[1-9]|1[0-2]|Q[1-4]))?$")
+ASSUMED = " (assumed)"
+"""Ends the name of an item that the file does not give."""
 
 
 def lengthened(sheet: Sheet, assumed: str | None) -> Sheet:
@@ -29,13 +33,16 @@ def lengthened(sheet: Sheet, assumed: str | None) -> Sheet:
     """
     if len(set(sheet.tickers) - {""}) > 1:
         return _stacked(sheet)
-    dates = [i for i, name in enumerate(sheet.header) if looks_like_time(name)]
-    if len(dates) > 1 and dates[0] > 0:
-        return _by_date(sheet, dates, _item(sheet, assumed))
     if (stocks := _stock_columns(sheet)) and (item := _item(sheet, assumed)):
         tickers = [name if i in stocks else "" for i, name in enumerate(sheet.header)]
         header = [item if ticker else name for name, ticker in zip(sheet.header, tickers, strict=True)]
         return _stacked(replace(sheet, header=header, tickers=tickers))
+    periods = bool(columns.candidates(sheet.header, columns.ITEM))
+    dates = [
+        i for i, name in enumerate(sheet.header) if looks_like_time(name) or (periods and _PERIOD.match(name))
+    ]
+    if len(dates) > 1 and dates[0] > 0 and not _holds_times(sheet.cells[str(dates[0])]):
+        return _by_date(sheet, dates, _item(sheet, assumed))
     return sheet
 
 
@@ -85,14 +92,17 @@ def _item(sheet: Sheet, assumed: str | None) -> str | None:
         ]
         if found:  # In open_prices, the word that says more.
             return min(found, key=lambda word: columns.key(word) in ("price", "가격", "value", "last"))
-    return assumed
+    return assumed and assumed + ASSUMED
 
 
 def _stock_columns(sheet: Sheet) -> list[int]:
     """The columns after a first one of dates, if each holds one stock's numbers."""
     header, top = sheet.header, sheet.cells.head(200)
-    dated = [i for i in range(min(2, len(header))) if _holds_times(top[str(i)])]
-    stocks = [i for i in range(dated[0] + 1, len(header)) if header[i]] if dated else []
+    # pandas stores a named index last.
+    dated = [i for i in range(len(header)) if (i < 2 or i == len(header) - 1) and _holds_times(top[str(i)])]
+    if not dated or looks_like_time(header[dated[0]]):
+        return []
+    stocks = [i for i in range(dated[0] == 1 < len(header) - 1, len(header)) if header[i] and i != dated[0]]
     names = [header[i] for i in stocks]
     known = [name for name in names if not columns.KNOWN.isdisjoint(columns.keys(name))]
     if not names or len(set(names)) < len(names) or columns.candidates(names, ["close", "종가"]):
