@@ -6,6 +6,7 @@ import argparse
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from dartboard.data.reading.table import Reading
+    from dartboard.datasets.source import Data
 
 SETTINGS = {
     "date_format": "such as %%d/%%m/%%Y, where dates are ambiguous",
@@ -30,6 +32,7 @@ SETTINGS = {
     "label_column": "the column of labels",
     "time_column": "the column of the texts' times",
 }
+_OFTEN_BLANK = ("body", "category", "base_price", "period_end", "board")
 Lines = Iterator[tuple[str, str]]
 
 
@@ -58,7 +61,7 @@ def main(argv: list[str]) -> int:
 
         _write(body_text(read_file(existing(options.file), MAX_BODY), options.file))
         return 0
-    reading = _read(kind, options)
+    reading, data = _read(kind, options)
     if options.csv:
         from dartboard.spreadsheets import csv_bytes
 
@@ -66,10 +69,11 @@ def main(argv: list[str]) -> int:
         sys.stdout.buffer.write(csv_bytes(_iso_times(reading.table)).removeprefix(b"\xef\xbb\xbf"))
         return 0
     lines = [("read as", kind), *_how_read(reading), *_contents(reading.table)]
+    lines += _market(data) if kind == "prices" else ()
     problems = [
         *(f"left out {count:,} {reason}" for reason, count in reading.dropped.items()),
         *reading.problems[:8],
-        *_problems(kind, reading.table, options.market),
+        *_problems(kind, reading.table, data),
     ]
     lines += [("" if i else "problems", problem) for i, problem in enumerate(problems or ["none found"])]
     _write("\n".join(f"{label:<10}{text}" for label, text in lines))
@@ -90,27 +94,23 @@ def _write(text: str) -> None:
     )
 
 
-def _read(kind: str, options: Any) -> Reading:
+def _read(kind: str, options: Any) -> tuple[Reading, Data]:
+    """The file as a run would read it."""
     import polars as pl
 
-    from dartboard.data.reading import filings, fundamentals, prices, symbol_lists, table, texts
+    from dartboard.data.reading.symbol_lists import symbol_list
+    from dartboard.data.reading.table import Reading
+    from dartboard.datasets.source import Data
 
-    file, dates = options.file, options.date_format
-    if kind == "prices":
-        symbols = options.symbols and symbol_lists.symbol_list(options.symbols)
-        return prices.price_reading(file, symbols, dates, options.timezone, options.decimal, options.stamps)
-    if options.symbols:
-        raise DartboardError(f"--symbols chooses among prices, and {file} is read as {kind}. Leave it out.")
-    if kind == "filings":
-        return filings.filings_reading(file, options.bodies, dates)
-    if kind == "fundamentals":
-        lag = fundamentals.REPORTING_LAG if options.reporting_lag is None else options.reporting_lag
-        return fundamentals.fundamentals_reading(file, dates, lag, options.decimal)
-    if kind == "texts":
-        return texts.texts_reading(
-            file, options.text_column, options.label_column, options.time_column, dates
+    if options.symbols and kind != "prices":
+        raise DartboardError(
+            f"--symbols chooses among prices, and {options.file} is read as {kind}. Leave it out."
         )
-    return table.Reading(pl.DataFrame({"symbol": symbol_lists.symbol_list(Path(file))}), [file])
+    if kind == "symbols":
+        return Reading(pl.DataFrame({"symbol": symbol_list(Path(options.file))}), [options.file]), Data()
+    data = Data(**{kind: options.file}, **{name: getattr(options, name) for name in SETTINGS})
+    getattr(data, kind)
+    return data.readings[kind], data
 
 
 def _iso_times(table: pl.DataFrame) -> pl.DataFrame:
@@ -160,43 +160,48 @@ def _length(length: timedelta) -> str:
     )
 
 
-def _problems(kind: str, table: pl.DataFrame, market: str | None) -> Iterator[str]:
+def _problems(kind: str, table: pl.DataFrame, data: Data) -> Iterator[str]:
     from dartboard.labels.events import CORRECTION
 
     for name in table.columns:
-        if (blank := table[name].null_count()) and name not in (
-            "body",
-            "category",
-            "base_price",
-            "period_end",
-        ):
+        if (blank := table[name].null_count()) and name not in _OFTEN_BLANK:
             yield f"no {name} in {'any row' if blank == table.height else f'{blank:,} rows'}"
     if kind == "prices" and table["volume"].count() and not table["volume"].sum():
         yield "no volume in any row: all are 0"
     if kind == "prices":
-        yield from _price_problems(table, market)
+        yield from _price_problems(data)
     if kind == "texts" and (repeated := table.height - table["text"].n_unique()):
         yield f"{repeated:,} repeated texts"
     if kind == "filings" and (corrections := table["title"].str.contains(CORRECTION).sum()):
         yield f"{corrections:,} corrections, which are not new events"
 
 
-def _price_problems(prices: pl.DataFrame, market_name: str | None) -> Iterator[str]:
+def _market(data: Data) -> Lines:
+    with suppress(DartboardError):  # It is then among the problems.
+        yield "market", data.market.name
+
+
+def _price_problems(data: Data) -> Iterator[str]:
     import polars as pl
 
     from dartboard.data.reading.columns import OHLCV
-    from dartboard.market.faults import clean_prices
-    from dartboard.market.rules import infer_market, market_named
+    from dartboard.data.resample import bar_length
 
-    market = market_named(market_name) if market_name else infer_market(prices["symbol"].unique())
-    bars = clean_prices(prices, market)
+    try:
+        prices, market, bars = data.prices, data.market, data.bars
+    except DartboardError as error:
+        yield str(error)
+        return
+    length = bar_length(prices) or timedelta(days=1)
     same = pl.col("symbol") == pl.col("symbol").shift()
     outside = (pl.max_horizontal("open", "close", "low") > 1.01 * pl.col("high")) | (
         pl.min_horizontal("open", "close") < 0.99 * pl.col("low")
     )
     copied = pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in OHLCV)
     checks = {
-        "gaps in time": same & _after_gap(prices, market.name == "crypto"),
+        "gaps in time": same & _after_gap(prices, length, market.name == "crypto"),
+        "bars less than an interval after the one before": same
+        & (pl.col("time").diff() < min(length, timedelta(days=1))),
         "bars halted or without a price": ~pl.col("traded"),
         f"jumps that {market.name} rules forbid": pl.col("fault"),
         "jumps past the limit just before delisting": same
@@ -213,13 +218,11 @@ def _price_problems(prices: pl.DataFrame, market_name: str | None) -> Iterator[s
             yield f"{problem}: {len(rows):,}, first {symbol} at {_when(time)}"
 
 
-def _after_gap(prices: pl.DataFrame, always_open: bool) -> pl.Expr:
+def _after_gap(prices: pl.DataFrame, length: timedelta, always_open: bool) -> pl.Expr:
     """Nights, weekends and holidays are no gaps, but a day on which other symbols traded is."""
     import polars as pl
 
-    from dartboard.data.resample import bar_length
-
-    length, time = bar_length(prices) or timedelta(days=1), pl.col("time")
+    time = pl.col("time")
     late = time.diff() > length * 1.5
     if always_open:
         return late

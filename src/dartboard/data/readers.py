@@ -51,9 +51,9 @@ def read_prices(
     -------
     polars.DataFrame
         `symbol`, `time`, `open`, `high`, `low`, `close` and `volume`, sorted by symbol and time; and `value`,
-        `market_cap`, `shares`, `adj_close` and `base_price` where the source gives them. `time` is the bar's
-        start on the market's clock, and midnight for a daily bar. Halts stay as zeros, and splits are not
-        adjusted.
+        `market_cap`, `shares`, `adj_close`, `base_price` and a Korean code's `name` and `board`, where the
+        source gives them. `time` is the bar's start on the market's clock, and midnight for a daily bar.
+        Halts stay as zeros, and splits are not adjusted.
 
     Examples
     --------

@@ -39,6 +39,7 @@ _CLOSE = """close 종가 closeprice closingprice closelast tradeprice tddclsprc 
 PRICES = _names(
     symbol=_SYMBOL,
     name=_NAME,
+    board="board market 시장구분 시장 mktnm mrktctg 증권구분",
     time=_DATE,
     clock=_CLOCK,
     open="""open 시가 openprice openingprice tddopnprc mkp stckoprc opnprcidx openpric 시가지수 시작가
@@ -66,6 +67,7 @@ PRICES = _names(
 
 OHLCV = ["open", "high", "low", "close", "volume"]
 NUMBERS = [*OHLCV, "value", "market_cap", "shares", "adj_close", "base_price"]
+DESCRIPTIONS = ["name", "board"]
 ADJUSTED = {"adj_open": "open", "adj_high": "high", "adj_low": "low", "adj_close": "close"}
 FIGURES = ["eps", "bps", "per", "pbr", "roe", "roa", "market_cap", "dividend_yield", "dps"]
 ITEM = "itemname 아이템명 항목명 항목 계정명 item field attribute attributes variable".split()  # noqa: SIM905

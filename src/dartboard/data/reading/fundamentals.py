@@ -165,6 +165,7 @@ def _with_plain_cap(
             numbers = in_plain_units(sheet, fields, numbers | witnesses, keys, reading)
     for name in beside:
         fields.pop(name, None)
+        reading.mapped.pop(name, None)
     return {name: values for name, values in numbers.items() if name in FIGURES}
 
 

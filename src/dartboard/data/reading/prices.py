@@ -12,7 +12,7 @@ import polars as pl
 
 from dartboard.data.reading import columns
 from dartboard.data.reading.changes import PREFIX, change_columns, with_base_price
-from dartboard.data.reading.columns import NUMBERS, OHLCV
+from dartboard.data.reading.columns import DESCRIPTIONS, NUMBERS, OHLCV
 from dartboard.data.reading.consistency import check_assumed, check_order, without_signs
 from dartboard.data.reading.files import existing
 from dartboard.data.reading.folders import folder_as_sheet
@@ -28,7 +28,14 @@ from dartboard.data.reading.sessions import (
     stamped_at_start,
 )
 from dartboard.data.reading.sheet import Sheet
-from dartboard.data.reading.symbols import CODE, is_korean, read_symbol_column, symbol_in, tidy_symbol
+from dartboard.data.reading.symbols import (
+    CODE,
+    are_codes,
+    is_korean,
+    read_symbol_column,
+    symbol_in,
+    tidy_symbol,
+)
 from dartboard.data.reading.table import (
     Fields,
     Reading,
@@ -83,7 +90,9 @@ def _read(sheets: Iterable[Sheet], path: str, options: _Options) -> Reading:
     table = by_symbol_and_time(joined.drop("sheet", "line"))
     if (table["time"].slice(1) == table["time"].head(-1)).any():  # Only duplicates need their lines.
         changes = [name for name in joined.columns if name.startswith(PREFIX)]
-        table = reading.collapse(by_symbol_and_time(joined), ["symbol", "time"], free=changes)
+        table = reading.collapse(
+            by_symbol_and_time(joined), ["symbol", "time"], free=[*changes, *DESCRIPTIONS]
+        )
     table = table.with_columns(
         pl.lit(None, pl.Float64).alias(name) for name in OHLCV if name not in table.columns
     )
@@ -96,7 +105,9 @@ def _read(sheets: Iterable[Sheet], path: str, options: _Options) -> Reading:
     else:
         table = table if options.timezone else on_seoul_clock(table, reading)
         table = per_bar(stamped_at_start(table, options.stamps, reading), reading)
-    reading.table = table.select("symbol", "time", *(name for name in NUMBERS if name in table.columns))
+    reading.table = table.select(
+        "symbol", "time", *(name for name in (*NUMBERS, *DESCRIPTIONS) if name in table.columns)
+    )
     return reading
 
 
@@ -167,8 +178,9 @@ def _bars(sheet: Sheet, reading: Reading, options: _Options) -> pl.DataFrame:
         timezone = SEOUL if is_korean(symbols) else _zone_of_days(times["utc"])
     keys = pl.DataFrame({"symbol": symbols, "time": on_clock(times, timezone)})
     numbers = in_plain_units(sheet, fields, numbers, keys, reading)
+    described = _descriptions(sheet, fields, symbols)
     changes = change_columns(sheet, fields, options.decimal)
-    bars = reading.part(sheet, fields, {**keys.to_dict(), **numbers, **changes})
+    bars = reading.part(sheet, fields, {**keys.to_dict(), **numbers, **described, **changes})
     bars = reading.drop(bars, bars["close"].is_null(), "rows with no close")
     if "time" not in fields:
         check_snapshot_day(sheet.place, keys)
@@ -191,20 +203,31 @@ def _numbers(sheet: Sheet, fields: Fields, decimal: str | None) -> dict[str, pl.
 
 def _symbols(sheet: Sheet, fields: Fields, reading: Reading) -> pl.Series:
     """Codes; else names, where they tell rows apart or are Upbit's markets; else the sheet's one symbol."""
-    if (position := fields.pop("name", None)) is not None and "symbol" not in fields:
-        names = sheet.column(position).text().drop_nulls()
+    if "name" in fields and "symbol" not in fields:
+        names = sheet.column(fields["name"]).text().drop_nulls()
         if (
             "time" not in fields
             or (names.n_unique() > 1 and not _was_renamed(sheet, fields))
             or names.str.contains("^(KRW|BTC|USDT)-").any()
         ):
-            fields["symbol"] = position
+            fields["symbol"] = fields.pop("name")
     if "symbol" in fields:
         return read_symbol_column(sheet.column(fields["symbol"]))
     ticker = max(sheet.tickers, default="")
     reading.note("symbol", "the header" if ticker else "the file's name")
     symbol = tidy_symbol(ticker) or symbol_in(sheet.names)
     return pl.repeat(symbol, sheet.cells.height, dtype=pl.String, eager=True)
+
+
+def _descriptions(sheet: Sheet, fields: Fields, symbols: pl.Series) -> dict[str, pl.Series]:
+    """A Korean code's name and board, which tell a fund or a KONEX stock from the rest."""
+    found = {name: fields.pop(name) for name in DESCRIPTIONS if name in fields}
+    if not found or not are_codes(symbols):
+        return {}
+    if "name" in found and columns.candidates([sheet.header[found["name"]]], columns.PRICES["board"]):
+        found = {"board": found["name"]}
+    fields |= found
+    return {name: sheet.column(position).text() for name, position in found.items()}
 
 
 def _was_renamed(sheet: Sheet, fields: Fields) -> bool:

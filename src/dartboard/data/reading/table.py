@@ -131,7 +131,7 @@ def choose(sheet: Sheet, names: columns.Names) -> Fields:
         if not (found := columns.candidates(free, spellings)):
             continue
         first, *others = (sheet.cells[str(position)] for position in found)
-        if len(others) and name not in ("name", "clock") and not all(map(first.equals, others)):
+        if len(others) and name not in ("name", "board", "clock") and not all(map(first.equals, others)):
             raise DartboardError(
                 f"{sheet.place}: columns {found[0] + 1} and {found[1] + 1} ({sheet.header[found[0]]}, "
                 f"{sheet.header[found[1]]}) could both be the {name}. Rename or remove one."
