@@ -126,3 +126,23 @@ def test_real_filings_give_the_reference_figures(real_data):
     assert roc_auc_score(table["target"], table["baseline_volatility_score"]) == pytest.approx(
         0.692, abs=0.015
     )
+
+
+def test_a_timed_filing_sees_only_bars_that_had_closed_and_no_label_is_known_before_its_close():
+    table = filings(
+        *({"title": f"{hour}", "time": day(2) + timedelta(hours=hour)} for hour in (0, 8, 11, 16))
+    )
+    samples = build(Data(prices=prices([100, 110, 120, 130, 140]), filings=table), Outcome(1), CLOSE)
+    assert samples.inputs("table", np.arange(4))[:, 0].tolist() == [120, 110, 110, 120]
+    assert samples.table["known_at"].equals(table["time"])
+    assert samples.table["label_end"].to_list() == [
+        day(number) + timedelta(days=1, seconds=-1) for number in (3, 2, 3, 3)
+    ]
+
+
+def test_a_rule_of_ones_own_that_looks_at_later_prices_is_judged_against_volatility():
+    def rule(filings, bars):
+        return filings.select("filing_id", label=pl.lit("Down"), label_end=bars["time"][-1])
+
+    samples = build(Data(prices=prices([100, 110, 120]), filings=filings(BAD, GOOD)), rule)
+    assert (samples.table["target"].to_list(), samples.baselines[0]) == ([1, 1], "volatility")

@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from market_tables import HALT, day, prices
 from numpy.testing import assert_allclose
 from planted_series import price_table
 
@@ -56,3 +57,10 @@ def test_a_level_does_not_depend_on_where_the_file_starts():
 def test_bad_options_are_refused_by_name(option):
     with pytest.raises(DartboardError, match=f"dataset.{next(iter(option))}="):
         build(Data(prices=price_table(np.arange(1, 9))), CLOSE, **option)
+
+
+def test_a_halted_bars_close_is_the_first_one_after_the_halt():
+    built = build(Data(prices=prices([100, 100, HALT, HALT, 80, 90, HALT, HALT])), CLOSE, horizon=2)
+    assert built.table["target"].to_list() == [[100, 80], [80, 80], None, None]
+    assert built.table["label_end"].to_list() == [day(4), day(4), None, None]
+    assert built.outputs.metrics["left_out_still_halted"] == 2

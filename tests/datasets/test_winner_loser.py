@@ -121,3 +121,35 @@ def test_bad_options_are_named(bad):
 def test_one_stock_is_no_cross_section():
     with pytest.raises(DartboardError, match="compares stocks"):
         samples(random_prices(1))
+
+
+def halted_for_a_quarter(reopening, rows=True):
+    """PRICES, with one stock halted from two days after the April rebalance, and then rescaled."""
+    own, prices = pl.col("symbol") == "100000", pl.col("open", "high", "low", "close")
+    halt = own & pl.col("time").is_between(day(86), day(150))
+    table = PRICES.with_columns(prices * pl.when(own, pl.col("time") > day(150)).then(reopening).otherwise(1))
+    return table.with_columns(pl.col("open", "volume") * ~halt) if rows else table.filter(~halt)
+
+
+@pytest.mark.parametrize("rows", [True, False], ids=["rows of zeros", "no rows"])
+def test_a_long_halt_is_scored_at_its_reopening_and_touches_no_other_label(rows):
+    down, up = (samples(halted_for_a_quarter(to, rows)).table.filter(known_at=day(84)) for to in (0.3, 1.5))
+    own = PRICES.filter(symbol="100000")
+    assert down["forward_return"][0] == pytest.approx(0.3 * own["close"][151] / own["open"][85] - 1)
+    assert (down["target"][0], up["target"][0], down["label_end"][0]) == (0, 1, day(151))
+    assert set(down["label_end"][1:]) == {day(104)}
+    assert_frame_equal(down[1:], up[1:])
+
+
+def test_every_stock_that_could_be_chosen_has_a_target():
+    faulty = PRICES.with_columns(
+        pl.col("open", "high", "low", "close")
+        / pl.when(pl.col("symbol") == "100001", pl.col("time") > day(90)).then(5).otherwise(1),
+        pl.col("volume") * ((pl.col("symbol") != "100002") | (pl.col("time") < day(90))),
+    ).with_columns(pl.col("open") * (pl.col("volume") > 0))
+    built = samples(faulty)
+    rows = built.table.filter(known_at=day(84))
+    assert rows["target"].count() == 8
+    assert rows["forward_return"][1] > -0.3
+    assert rows.filter(~pl.col("trainable"))["symbol"].to_list() == ["100002"]
+    assert (built.outputs.metrics["crossed_fault"], built.outputs.metrics["still_halted"]) == (1, 1)

@@ -161,8 +161,10 @@ def test_later_data_changes_nothing_before_it_but_the_verdict_on_a_jump(closes, 
     assert (whole["close"] > 0).all()
 
 
-def test_samsungs_unadjusted_split_is_the_only_fault_in_sixteen_years(real_data):
-    clean = bars(read_prices(real_data / "as-saved" / "naver-unadjusted-split_005930.csv"))
+def test_samsungs_split_is_the_only_adjustment_or_else_the_only_fault_in_sixteen_years(real_data):
+    table = read_prices(real_data / "as-saved" / "naver-unadjusted-split_005930.csv")
+    assert bars(table).select("factor", "fault").unique().sort("factor").rows() == [(1, False), (50, False)]
+    clean = bars(table.drop("base_price"))
     assert clean.filter("fault")["time"].to_list() == [datetime(2018, 5, 4)]
 
 

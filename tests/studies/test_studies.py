@@ -123,3 +123,16 @@ def test_a_reported_market_value_moves_with_the_price_unless_the_prices_were_res
 def test_turnover_says_what_it_lacks():
     with pytest.raises(DartboardError, match="market cap column"):
         turnover.study({"stocks": Data(prices=prices([100, 100]))})
+
+
+def test_a_plunge_behind_a_halt_counts_in_both_studies():
+    halted = [1000, 1000, 1000, 1000, *[HALT] * 5, 300]
+    data = Data(
+        prices=panel(halted, [1000] * 10),
+        index=prices([100] * 10, "KOSPI"),
+        filings=filings({"symbol": "000001", "time": day(2)}),
+    )
+    after = events.study(data, LEXICON, before=1, after=3).tables["by_label"]["after"]
+    assert after.to_list() == pytest.approx([-0.7])
+    worst = plunges.study(data, spans=[2]).tables["fallers"]
+    assert worst.select("start", "end", "fall").row(0) == (day(2).date(), day(9).date(), pytest.approx(-0.7))

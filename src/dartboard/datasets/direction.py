@@ -5,41 +5,47 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from dartboard.datasets.bar_samples import SAMPLE_ID, label_end
+from dartboard.datasets.bar_samples import SAMPLE_ID, count_left_out, sale_row, sales
 from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.features.volatility import Chart
-from dartboard.outputs import Outputs
 
 
 def build(data: Data, features: Callable[..., pl.DataFrame]) -> Samples:
-    """A sample per traded bar, known at its close. An unchanged close counts as not up.
+    """Make a sample of each traded bar, known at its close: will the next close be higher?
 
-    A halt is no sample, and the bar before it is judged by the first close after it.
+    An unchanged close counts as not up. A halt is no sample, and the bar before it is judged by the first
+    close after it.
+
+    Parameters
+    ----------
+    data
+        The prices of one symbol or of several.
+    features
+        A `FeatureSet`, or a function of the bars and fundamentals.
+
+    Returns
+    -------
+    Samples
+        For the `classification` task.
+
+    Examples
+    --------
+    >>> from dartboard.features import FeatureSet
+    >>> build(Data(simulation={"n_stocks": 1, "n_days": 100}), FeatureSet("chart")).classes
+    ('Not up', 'Up')
     """
     bars = data.bars
-    table = (
-        bars.with_row_index("row")
-        .with_columns(faults=pl.col("fault").cum_sum().over("symbol"))
-        .filter("traded")
-        .select(
-            "symbol",
-            "row",
-            sample_id=SAMPLE_ID,
-            known_at="time",
-            label_end=label_end(bars, 1),
-            target=(pl.col("close").shift(-1) > pl.col("close")).over("symbol").cast(pl.Int64),
-            crosses_fault=(pl.col("faults").shift(-1) > pl.col("faults")).over("symbol").fill_null(False),
-        )
+    following = sale_row(bars, np.array([1]))[:, 0]
+    rose = pl.col("close").gather(pl.Series(following).replace(-1, None)) > pl.col("close")
+    every = bars.with_row_index("row").hstack(sales(bars, following)).with_columns(target=rose.cast(pl.Int64))
+    table = every.filter("traded", ~pl.col("crosses_fault")).select(
+        "symbol", "row", SAMPLE_ID.alias("sample_id"), pl.col("time").alias("known_at"), "label_end", "target"
     )
-    left_out = {
-        "left_out_halted": bars.height - table.height,
-        "left_out_price_fault": table["crosses_fault"].sum(),
-    }
     table = table.hstack(Chart(bars).recent_moves(table["row"].to_numpy().astype(int), scaled=True))
     return Samples(
-        table.filter(~pl.col("crosses_fault")).drop("crosses_fault").sort("known_at", "symbol"),
+        table.sort("known_at", "symbol"),
         task="classification",
         headline="accuracy",
         baselines=("constant", "recent_moves"),
@@ -48,5 +54,5 @@ def build(data: Data, features: Callable[..., pl.DataFrame]) -> Samples:
         bars=bars,
         market=data.market,
         strategy="long_flat",
-        outputs=Outputs(metrics={name: float(count) for name, count in left_out.items()}),
+        outputs=count_left_out(every),
     )

@@ -13,7 +13,9 @@ from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
 from dartboard.features.volatility import Chart
 from dartboard.labels.events import count_reasons, filing_text, new_events
+from dartboard.labels.holding import count_sales
 from dartboard.labels.outcome import require_daily
+from dartboard.labels.timing import LAST_CLOSED, TIMED, end_of_day
 from dartboard.outputs import Outputs
 
 KINDS = {"down": ("Down", "Up"), "up": ("Up", "Down")}
@@ -27,10 +29,35 @@ def build(
     kind: str = "down",
     categories: Sequence[str] | None = ("B", "I"),
 ) -> Samples:
-    """A sample per new event, known at the end of its filing date, with the last bar up to then.
+    """Make a sample of each filing that tells of a new event, with the last bar that had closed by then.
 
-    A filing that has no label, or none yet, stays in with a null target. Under a rule that reads the text
-    alone, the opposite class is scored as negative but never trained on, as in the paper.
+    A filing with a date alone counts as known at the end of that day. One that has no label, or none yet,
+    stays in with a null target. Under a rule that reads the text alone, the opposite class is scored as
+    negative but never trained on, as in the paper.
+
+    Parameters
+    ----------
+    data
+        The filings, and daily prices if the rule or the model needs them.
+    label
+        A rule such as `Outcome` or `Lexicon`: a callable of filings and bars.
+    features
+        A `FeatureSet`, for models that read prices.
+    kind
+        `down` asks whether the label is Down, and `up` whether it is Up.
+    categories
+        DART's letters, A to J, or None for every filing.
+
+    Returns
+    -------
+    Samples
+        For the `classification` task, with each filing's `text`.
+
+    Examples
+    --------
+    >>> from dartboard.labels.outcome import Outcome
+    >>> build(Data(simulation={"n_stocks": 5, "n_days": 200}), Outcome(), kind="up").classes
+    ('Other', 'Up')
     """
     if kind not in KINDS:
         raise DartboardError(f"dataset.kind={kind} is not known. Choose down or up.")
@@ -41,15 +68,20 @@ def build(
     unlabelled = pl.when(pl.col("label").is_null()).then(pl.col("left_out").fill_null("unlabelled"))
     left_out |= count_reasons(table.select(unlabelled).to_series())
 
-    by_outcome = "forward_return" in table.columns
+    sales = count_sales(table["sold"]) if "sold" in table.columns else {}
+    returns = ["forward_return"] if "forward_return" in table.columns else []
+    by_outcome = bool(returns) or (data.has("prices") and (table["label_end"] > table["time"]).any())
+    # Beside filings that have a time of day, a label must not seem known on the morning of its last day.
+    timed = events.select(TIMED.any()).item()
     table = table.select(
         pl.col("filing_id").alias("sample_id"),
         "symbol",
         pl.col("time").alias("known_at"),
-        "label_end",
+        end_of_day(pl.col("label_end")) if timed else "label_end",
+        LAST_CLOSED.alias("closed"),
         (pl.col("label") == wanted).cast(pl.Int64).alias("target"),
         filing_text().alias("text"),
-        "forward_return" if by_outcome else pl.col("label").ne_missing(opposite).alias("trainable"),
+        *(returns if by_outcome else [pl.col("label").ne_missing(opposite).alias("trainable")]),
     ).sort("known_at", "sample_id")
 
     numbers, bars = None, None
@@ -59,7 +91,7 @@ def build(
     if not by_outcome:
         table = table.drop("^(baseline|clue)_.*$")
     return Samples(
-        table,
+        table.drop("closed"),
         task="classification",
         headline="roc_auc" if by_outcome else "f1",
         baselines=("volatility", "volatility_forecast", "constant") if by_outcome else ("constant",),
@@ -71,7 +103,7 @@ def build(
         strategy="avoid" if kind == "down" and bars is not None else None,
         bodies=_mostly_with_bodies(events),
         outputs=Outputs(
-            metrics={f"left_out_{reason}": float(count) for reason, count in left_out.items()},
+            metrics={f"left_out_{reason}": float(count) for reason, count in left_out.items()} | sales,
             tags=_caveats(events),
         ),
     )
@@ -82,7 +114,7 @@ def _with_prices(
 ) -> tuple[pl.DataFrame, pl.DataFrame | None]:
     """Add each filing's volatilities and its row of features: an empty one if it has no bar yet."""
     require_daily(data.bars, "data.prices")
-    last_filings = table.group_by("symbol").agg(last=pl.col("known_at").max())
+    last_filings = table.group_by("symbol").agg(last=pl.col("closed").max())
     needed = pl.col("symbol").replace_strict(last_filings["symbol"], last_filings["last"], default=None)
     keep = data.bars.select((pl.col("time") <= needed).fill_null(False)).to_series()
     bars = data.bars.select("symbol", "time", "close", "traded", "segment").filter(keep)
@@ -94,10 +126,9 @@ def _with_prices(
     continues = pl.col("traded") & (pl.col("segment") == pl.col("segment").shift())
     returns = pl.when(continues).then(pl.col("close") / pl.col("close").shift() - 1)
     volatility = returns.rolling_std(VOLATILITY_DAYS, min_samples=VOLATILITY_DAYS // 3).over("symbol")
-    latest = bars.select("symbol", known_at="time", baseline_volatility_score=volatility).with_row_index(
-        "row"
-    )
-    table = table.join_asof(latest, on="known_at", by="symbol", check_sortedness=False)
+    latest = bars.select("symbol", closed="time", baseline_volatility_score=volatility).with_row_index("row")
+    table = table.sort("closed").join_asof(latest, on="closed", by="symbol", check_sortedness=False)
+    table = table.sort("known_at", "sample_id")
     rows = table["row"].drop_nulls().unique()
     forecast = Chart(data.bars).forecast(keep.arg_true().gather(rows).to_numpy().astype(int), horizon)
     forecast = forecast.rename({"forecast": "baseline_volatility_forecast_score"}).with_columns(rows)

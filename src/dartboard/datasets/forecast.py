@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from dartboard.datasets.bar_samples import SAMPLE_ID, label_end
+from dartboard.datasets.bar_samples import SAMPLE_ID, count_left_out, sale_row, sales
 from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
 from dartboard.features.volatility import Chart
-from dartboard.outputs import Outputs
 
 MAX_BARS = 2000
 MAX_TARGETS = 200_000_000
@@ -48,11 +47,40 @@ def build(
     smoothing: float = 0.0,
     coverage: float | None = 0.8,
 ) -> ForecastSamples:
-    """A sample per traded bar, known at its close, whose target is the list of the next `horizon` closes.
+    """Make a sample of each traded bar, known at its close, whose target is the next `horizon` closes.
 
     They are the file's own closes: a dividend's drop is part of what is forecast, while closes after a split
-    are restated in the shares of the sample's day. No target crosses a price fault. The first feature is
-    the `series` of those closes, which takes the place of any feature named `close`.
+    are restated in the shares of the sample's day. A halted bar's close is the first one after the halt. No
+    target crosses a price fault.
+
+    Parameters
+    ----------
+    data
+        The prices of one symbol or of several.
+    features
+        A `FeatureSet`. The `series` comes first among the features, in place of any that is named `close`.
+    horizon
+        How many bars ahead to forecast.
+    series
+        What the model reads and predicts: `returns`, or the min-max scaled `levels` of one symbol.
+    lags
+        How many past values a model is given, if it has no window of its own.
+    smoothing
+        The previous step's weight in the path that is scored.
+    coverage
+        Of the prediction intervals, or None for no intervals.
+
+    Returns
+    -------
+    ForecastSamples
+        For the `forecast` task.
+
+    Examples
+    --------
+    >>> from dartboard.features import FeatureSet
+    >>> samples = build(Data(simulation={"n_stocks": 1, "n_days": 100}), FeatureSet("raw"), horizon=3)
+    >>> len(samples.table["target"][0])
+    3
     """
     _check(horizon, series, lags, smoothing, coverage)
     if data.bars.height * horizon > MAX_TARGETS:
@@ -66,19 +94,12 @@ def build(
             "Use dataset.series=returns, or data.symbols=each for a run per symbol."
         )
     bars = _with_series(data.bars)
-    ahead = np.minimum(np.arange(bars.height)[:, None] + np.arange(1, horizon + 1), bars.height - 1)
+    ahead = sale_row(bars, np.arange(1, horizon + 1))
     closes = bars["level"].to_numpy()[ahead] / bars["shares"].to_numpy()[:, None]
-    faults = pl.col("fault").cum_sum()
-    table = bars.with_row_index("row").with_columns(
-        label_end=label_end(bars, horizon),
-        crosses_fault=(faults.shift(-horizon) > faults).over("symbol").fill_null(False),
-        closes=pl.Series(closes),
+    every = (
+        bars.with_row_index("row").hstack(sales(bars, ahead[:, -1])).with_columns(closes=pl.Series(closes))
     )
-    left_out = {
-        "left_out_halted": (~table["traded"]).sum(),
-        "left_out_price_fault": (table["traded"] & table["crosses_fault"]).sum(),
-    }
-    table = table.filter("traded", ~pl.col("crosses_fault")).select(
+    table = every.filter("traded", ~pl.col("crosses_fault")).select(
         "symbol",
         "row",
         "label_end",
@@ -106,7 +127,7 @@ def build(
         lags=lags,
         smoothing=smoothing,
         coverage=coverage,
-        outputs=Outputs(metrics={name: float(count) for name, count in left_out.items()}),
+        outputs=count_left_out(every),
     )
 
 

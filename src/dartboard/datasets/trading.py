@@ -19,9 +19,27 @@ MAX_BARS = 1_000_000
 
 
 def build(data: Data, features: Callable[..., pl.DataFrame]) -> Samples:
-    """A sample per bar: a decision at its close, rewarded by the next bar. The target is that bar's return.
+    """Make a sample of each bar: a decision at its close, rewarded by the next bar's return.
 
     Halts stay in, since a holding lives through them. A gap in the file has no bars, and so no decisions.
+
+    Parameters
+    ----------
+    data
+        The prices of one symbol.
+    features
+        A `FeatureSet`, or a function of the bars and fundamentals.
+
+    Returns
+    -------
+    Samples
+        For the `trading` task.
+
+    Examples
+    --------
+    >>> from dartboard.features import FeatureSet
+    >>> len(build(Data(simulation={"n_stocks": 1, "n_days": 100}), FeatureSet("chart")))
+    100
     """
     bars = data.bars
     if len(symbols := bars["symbol"].unique().sort()) > 1:
@@ -56,7 +74,7 @@ def build(data: Data, features: Callable[..., pl.DataFrame]) -> Samples:
 
 def quotes_of(bars: pl.DataFrame, market: Market) -> Quotes:
     columns = ("time", "open", "high", "low", "close", "traded", "fault")
-    return quote(market, *(bars[name].to_numpy() for name in columns))
+    return quote(market.of(bars["symbol"][0]), *(bars[name].to_numpy() for name in columns))
 
 
 def environment(

@@ -13,7 +13,7 @@ from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
 from dartboard.features import FeatureSet, inputs
 from dartboard.features.volatility import Chart
-from dartboard.labels.outcome import returns_after
+from dartboard.labels.holding import count_sales, holdings
 from dartboard.market.survivors import disappearances, survivors_only
 from dartboard.outputs import Outputs
 
@@ -35,11 +35,40 @@ def build(
     min_value: float | None = None,
     most_liquid: int | None = None,
 ) -> Samples:
-    """A sample per stock in the universe at the last close of each day, week or month.
+    """Make a sample of each stock in the universe, at the last close of each day, week or month.
 
-    The universe is the stocks that traded on that bar and pass the filters, which read nothing later. A
-    Winner's return from the next open to the close `horizon` bars on is above the date's median. Features are
-    normalised within each date, and a missing one stays missing.
+    The universe is the stocks that traded on that bar and pass the filters, and nothing later changes it. A
+    Winner's return from the next open to the close `horizon` bars on is above the date's median. A stock that
+    is halted then is sold at the first close after the halt, and its label waits until that day. The median
+    is of the stocks that were sold `on_time`. One that is still halted when the data ends is scored at its
+    last price, and never trained on.
+
+    Parameters
+    ----------
+    data
+        The prices of several stocks, and any fundamentals that the features read.
+    features
+        A `FeatureSet`, or a function of the bars and fundamentals.
+    rebalance
+        `daily`, `weekly` or `monthly`.
+    horizon
+        Bars from the rebalance to the close that settles the label.
+    normalise, clip
+        Within each date, features become a `rank`, a `zscore`, or stay as they are (`none`). Unless they are
+        ranked, the share `clip` is clipped at either end. A missing value stays missing.
+    min_history, min_price, min_value, most_liquid
+        The filters: the fewest bars since listing, the least close, the least mean traded value over 20 bars,
+        and how many stocks to keep by that value.
+
+    Returns
+    -------
+    Samples
+        For the `ranking` task, with each stock's `forward_return`.
+
+    Examples
+    --------
+    >>> build(Data(simulation={"n_stocks": 8, "n_days": 150}), FeatureSet("factors")).classes
+    ('Loser', 'Winner')
     """
     _check_choice("rebalance", rebalance, tuple(PERIODS))
     _check_choice("normalise", normalise, NORMALISATIONS)
@@ -65,9 +94,7 @@ def build(
             f"prices hold {bars['symbol'].n_unique():,}). Give more stocks, or lower dataset.min_history, "
             "min_price or min_value."
         )
-    labelled = universe.hstack(
-        returns_after(universe, bars, horizon).select("forward_return", "label_end", "left_out")
-    )
+    labelled = universe.hstack(holdings(universe, bars, horizon))
     labelled = labelled.hstack(Chart(bars).forecast(universe["bar"].to_numpy().astype(int), horizon))
     reasons = pl.concat([candidates["left_out"], labelled["left_out"]]).drop_nulls().value_counts()
     return Samples(
@@ -82,7 +109,11 @@ def build(
         index=data.index,
         outputs=Outputs(
             metrics={f"left_out_{name}": float(count) for name, count in sorted(reasons.rows())}
-            | {"stocks_that_disappear": disappearances(bars)},
+            | count_sales(labelled["sold"])
+            | {
+                "crossed_fault": float(labelled["fault"].sum()),
+                "stocks_that_disappear": disappearances(bars),
+            },
             tags={"survivors_only": str(survivors_only(bars)).lower()},
         ),
     )
@@ -121,18 +152,21 @@ def _screen(
 
 def _table(labelled: pl.DataFrame) -> pl.DataFrame:
     returns, volatility = pl.col("forward_return"), pl.col("volatility").cast(pl.Float64)
+    due, end = (pl.col("sold") == "horizon") & pl.col("settled"), pl.col("label_end")
     return (
         labelled.with_row_index("row")
-        .with_columns(sample_id=SAMPLE_ID)
+        .with_columns(sample_id=SAMPLE_ID, on_time=due & (end == end.filter(due).min().over("time")))
         .select(
             "sample_id",
             "symbol",
             "row",
             "forward_return",
+            "label_end",
+            "on_time",
             known_at="time",
-            # The median is known only once every return of the date is.
-            label_end=pl.when(returns.is_not_null()).then(pl.col("label_end").max().over("time")),
-            target=(returns > returns.median().over("time")).cast(pl.Int64),
+            # A late return stays out of the median, so that it neither delays nor colours the rest.
+            target=(returns > returns.filter(pl.col("on_time")).median().over("time")).cast(pl.Int64),
+            trainable=pl.col("settled").fill_null(False),
             baseline_low_volatility_score=-volatility.fill_null(volatility.median().over("time")).fill_null(
                 0
             ),

@@ -74,6 +74,12 @@ def holdings(events: pl.DataFrame, bars: pl.DataFrame, horizon: int) -> pl.DataF
     return values.with_columns(pl.when(pl.col("left_out").is_null()).then(pl.exclude("left_out")))
 
 
+def count_sales(sold: pl.Series) -> dict[str, float]:
+    """As metrics, how many holdings were not simply sold at the horizon."""
+    counts = sorted(sold.filter(sold != "horizon").value_counts().rows())
+    return {name if name == "still_halted" else f"sold_at_{name}": float(count) for name, count in counts}
+
+
 def crosses_hole(calendar: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
     """Whether the prices of the whole market skip a stretch between these positions of its calendar."""
     steps = np.diff(calendar)
