@@ -96,6 +96,7 @@ def test_a_tax_that_is_set_replaces_every_instruments():
         ("SHIB-USD", 1e-5, 3e8, {}, 3e8),
         ("XRP", 0.5, 2e9 + 0.5, {"market_cap": 2e10}, 2e9 + 0.5),
         ("BTC", 4e4, 2e10 + 0.5, {}, 2e10 + 0.5),
+        ("BTC", 5e7, 5000.0, {}, 2.5e11),
         ("^KQ11", 1200.0, 1300.0, {}, None),
     ],
 )

@@ -1,5 +1,7 @@
 """A backtest earns nothing that nobody could, and loses what a holder lost."""
 
+from datetime import timedelta
+
 import numpy as np
 import planted_series
 import polars as pl
@@ -115,3 +117,14 @@ def test_a_ruined_account_still_has_returns():
     calls = said(*(("A", at, at + 1, at % 2) for at in range(599)))
     returns = trade("long_flat", calls, bars, OTHER, Settings(fee=0.1, slippage=0, darts=3)).returns
     assert returns["strategy"][-2:].to_list() == pytest.approx([1 / 1.1 - 1, -0.1])
+
+
+@pytest.mark.parametrize(("hours", "kept"), [(8.5, 0.9), (9, 0.72), (12, 0.72), (18, 0.72), (0, 0.72)])
+def test_a_filing_is_traded_at_the_first_open_after_it(hours, kept):
+    """It comes out on the third day, whose open is 90. The next is 72. Midnight means no time of day."""
+    bars = typed_bars(**{"005930": [100, 100, (90, 80), (72, 60), 60]})
+    flags = said(("005930", 0, 1, 0), ("005930", 2, 3, 1))
+    flags = flags.with_columns(pl.col("known_at") + pl.col("prediction") * timedelta(hours=hours))
+    assert trade("avoid", flags, bars, KRX, Settings(**FREE)).metrics["total_return"] == pytest.approx(
+        kept - 1
+    )

@@ -98,13 +98,13 @@ def _volume_is_money(bars: pl.DataFrame) -> list[str]:
     volume = pl.col("volume").filter(pl.col("volume") > 0)
     evidence = bars.group_by("symbol").agg(
         capped=(pl.col("market_cap") > 0).any() if "market_cap" in bars.columns else pl.lit(False),
-        whole=(volume == volume.round()).all() & (volume.median() > pl.col("close").median()),
+        buys_a_coin=volume.median() > pl.col("close").median(),
+        whole=(volume == volume.round()).all(),
         usual=(pl.col("close") * pl.col("volume")).median().fill_null(0),
     )
-    return [
-        symbol
-        for symbol, capped, whole, usual in evidence.rows()
-        if capped
-        or (whole and re.fullmatch(r"(?i)(?!KRW-|USDT-).+-(USD|EUR|KRW)", symbol))
-        or usual > TOO_MUCH[_currency(symbol)]
-    ]
+    money = []
+    for symbol, capped, buys_a_coin, whole, usual in evidence.rows():
+        yahoos = whole and re.fullmatch(r"(?i)(?!KRW-|USDT-).+-(USD|EUR|KRW)", symbol)
+        if capped or (buys_a_coin and (yahoos or usual > TOO_MUCH[_currency(symbol)])):
+            money.append(symbol)
+    return money

@@ -12,6 +12,7 @@ from dartboard.backtest.grid import TradingGrid
 from dartboard.backtest.performance import Backtest, report
 from dartboard.backtest.settings import Settings
 from dartboard.errors import DartboardError
+from dartboard.labels.timing import BEFORE_ENTRY
 from dartboard.market.fills import Quotes
 from dartboard.market.ledger import Order
 from dartboard.market.positions import follow
@@ -32,7 +33,7 @@ def trade(
     strategy
         `long_flat` or `avoid`.
     predictions
-        `symbol`, `known_at`, `label_end` and `prediction`.
+        `symbol`, `known_at`, `label_end` and `prediction`. Each is acted on at the first open after it.
     bars, market, settings
         The prices from `clean_prices`, the rules, and the `backtest.*` settings.
 
@@ -54,6 +55,9 @@ def trade(
         raise DartboardError(f"There is no strategy {strategy}. Choose from {', '.join(strategies)}.")
     if bars is None or market is None:
         return None
+    if strategy == "avoid" and (bars["time"] == bars["time"].dt.truncate("1d")).all():
+        # Daily bars are stamped at midnight, so a filing before the open counts as the day before's.
+        predictions = predictions.with_columns(time="known_at").with_columns(known_at=BEFORE_ENTRY)
     priced = predictions.filter(
         pl.col("symbol").is_in(bars["symbol"].unique().implode()),
         pl.col("known_at").is_between(bars["time"].min(), bars["time"].max(), closed="left"),

@@ -7,6 +7,7 @@ from stand_in_prices import DAY, trading_days
 from stand_in_server import Answer
 
 from dartboard.data import read_prices
+from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
 
 YOUNG, OLD = Path("data/00104K.parquet"), Path("data/005930.parquet")
@@ -95,3 +96,13 @@ def test_after_market_closes_are_pointed_out(naver, fetch, clock, capsys):
     assert "after-market" not in capsys.readouterr().out
     fetch("krx 00104K")
     assert "after-market" in capsys.readouterr().out
+
+
+def test_a_funds_name_spares_it_a_stocks_tax(naver, fetch):
+    name = "KODEX 가상레버리지".encode("cp949")
+    naver.intercept = lambda request: Answer(
+        naver.answer(request).body.replace("가상S&T".encode("cp949"), name)
+    )
+    fetch("krx 00104K")
+    rules = Data(prices=YOUNG).market.of("00104K")
+    assert (rules.sales_tax("2024-01-02"), rules.price_limit("2024-01-02")) == (0, 0.6)
