@@ -9,6 +9,7 @@ from dartboard.backtest import Account, Settings, select, trade
 from dartboard.backtest.capacity import default_capital, traded_value
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
+from dartboard.market.faults import clean_prices
 from dartboard.market.rules import MARKETS
 
 KRX, CRYPTO = MARKETS["krx"], MARKETS["crypto"]
@@ -102,7 +103,8 @@ def test_a_tax_that_is_set_replaces_every_instruments():
 )
 def test_a_coins_volume_may_be_money_already(symbol, close, volume, more, value):
     bar = {"symbol": symbol, "time": day(0), "high": close, "low": close, "close": close, "volume": volume}
-    assert traded_value(pl.DataFrame([bar | more]), CRYPTO).to_list() == [value]
+    bars = clean_prices(pl.DataFrame([bar | more]).with_columns(open="close"), CRYPTO)
+    assert traded_value(bars, CRYPTO).to_list() == [value]
 
 
 def test_each_market_and_currency_has_a_default():

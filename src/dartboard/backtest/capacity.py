@@ -94,17 +94,16 @@ def _currency(symbol: str) -> str:
 
 
 def _volume_is_money(bars: pl.DataFrame) -> list[str]:
-    """Exchanges count coins. Sites that sum over them count money, and give a market cap or whole sums."""
+    """Exchanges count coins, and Yahoo whole sums of money. `clean_prices` knows those with market caps."""
     volume = pl.col("volume").filter(pl.col("volume") > 0)
     evidence = bars.group_by("symbol").agg(
-        capped=(pl.col("market_cap") > 0).any() if "market_cap" in bars.columns else pl.lit(False),
         buys_a_coin=volume.median() > pl.col("close").median(),
         whole=(volume == volume.round()).all(),
         usual=(pl.col("close") * pl.col("volume")).median().fill_null(0),
     )
     money = []
-    for symbol, capped, buys_a_coin, whole, usual in evidence.rows():
+    for symbol, buys_a_coin, whole, usual in evidence.rows():
         yahoos = whole and re.fullmatch(r"(?i)(?!KRW-|USDT-).+-(USD|EUR|KRW)", symbol)
-        if capped or (buys_a_coin and (yahoos or usual > TOO_MUCH[_currency(symbol)])):
+        if buys_a_coin and (yahoos or usual > TOO_MUCH[_currency(symbol)]):
             money.append(symbol)
     return money
