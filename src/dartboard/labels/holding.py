@@ -99,9 +99,10 @@ class _Trades:
         self.gone = np.searchsorted(
             self.calendar, ends["gone"].to_numpy()
         )  # Past the end, if it has not gone.
-        traded = bars.select("symbol", "time", "open", "close", "segment", "fault").filter(bars["traded"])
-        self.position, stock = self.locate(traded)
-        self.keys = stock * len(self.calendar) + self.position
+        traded = bars.select("time", "open", "close", "segment", "fault", stock=pl.col("symbol").rle_id())
+        traded = traded.filter(bars["traded"])
+        self.position = np.searchsorted(self.calendar, traded["time"].to_numpy())
+        self.keys = traded["stock"].to_numpy().astype(np.int64) * len(self.calendar) + self.position
         self.open, self.close, self.segment, self.fault = (
             traded[name].to_numpy() for name in ("open", "close", "segment", "fault")
         )

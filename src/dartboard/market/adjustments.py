@@ -104,7 +104,8 @@ def steps(anchors: pl.DataFrame, korean: bool) -> pl.DataFrame:
             table = table.with_columns(table["step"].scatter(rows, _after_auction(table[rows])))
     step = pl.col("step").fill_null(1.0)
     # A split or a reduction changes the share count on the day that trading resumes.
-    offset = (move * pl.col("issued")).log().abs() < (move * step).log().abs() / 2
+    offset = (move * pl.col("issued")).log().abs() < move.log().abs() / 2
+    offset &= (step == 1) & (pl.col("issued").log().abs() > np.log(DILUTED))
     counted = ~offset & (pl.col("vouched") | (pl.col("halt") >= LONG_HALT.item()))
     counted |= pl.col("reopened") & (pl.col("step") == pl.col("issued"))
     return table.select(step=step, confirmed=(pl.col("exchange") | counted).fill_null(False))

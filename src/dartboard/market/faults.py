@@ -139,6 +139,7 @@ def _anchors(bars: pl.DataFrame, market: Market) -> pl.DataFrame:
         range=pl.col("high") / pl.col("low"),
         limit=_limits(bars, market),
         exchange=pl.lit(False),
+        resumes=~pl.col("traded").shift(),
     ).with_row_index("row")
     if "base_price" in table.columns and market.name == "krx":
         chained = chained_close(table, table["limit"])
@@ -165,9 +166,7 @@ def _anchors(bars: pl.DataFrame, market: Market) -> pl.DataFrame:
     position = pl.Series(np.cumsum(np.bincount(day - first) > 0)[day - first])
     return anchors.with_columns(
         halt=pl.col("time").diff(),
-        reopened=(SAME_STOCK & ((pl.col("row").diff() > 1) | (position.diff() > 1) | _long_gap())).fill_null(
-            False
-        ),
+        reopened=(SAME_STOCK & (pl.col("resumes") | (position.diff() > 1) | _long_gap())).fill_null(False),
     )
 
 
