@@ -30,7 +30,7 @@ from dartboard.market.environment import BUY, SELL, TradingEnv
 from dartboard.market.fills import step_returns
 from dartboard.models.protocol import epoch_listener
 from dartboard.models.scaling import Scaler
-from dartboard.models.sequence.policy import HEAD, Encoder, walk
+from dartboard.models.sequence.policy import HEAD, LSTMStack, walk
 from dartboard.models.sequence.trader import PolicyTrader
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -84,7 +84,7 @@ def ours(race: Race, layers: list[int], seed: int) -> None:
 class Extractor(BaseFeaturesExtractor):
     def __init__(self, space, layers: list[int]) -> None:
         super().__init__(space, layers[-1] + 2)
-        self.encoder = Encoder(space["window"].shape[1], layers)
+        self.encoder = LSTMStack(space["window"].shape[1], layers)
 
     def forward(self, observation):
         return torch.cat([self.encoder(observation["window"])[:, -1], observation["position"].flatten(1)], 1)

@@ -6,7 +6,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, cross_val_score
 
 from dartboard.errors import DartboardError
-from dartboard.validation import CombinatorialPurged, Holdout, RandomHoldout, ReverseWalkForward, WalkForward
+from dartboard.validation import (
+    CombinatorialPurged,
+    Holdout,
+    RandomHoldout,
+    ReverseWalkForward,
+    Timeline,
+    WalkForward,
+)
 
 DAYS = np.datetime64("2022-01-01") + np.arange(10)
 
@@ -70,7 +77,18 @@ def test_cpcv_by_hand():
 
 
 def test_both_walk_forwards_score_the_same_blocks():
-    assert as_lists(WalkForward(), 103) == as_lists(ReverseWalkForward(step=7), 103)
+    np.testing.assert_equal(
+        WalkForward().folds(Timeline(103)), ReverseWalkForward(step=7).folds(Timeline(103))
+    )
+
+
+@pytest.mark.parametrize("cv", [ReverseWalkForward(), ReverseWalkForward(n_splits=2)])
+def test_reverse_walk_forward_is_refused_as_scikit_learns_cv(cv):
+    X, y = np.zeros((50, 1)), np.arange(50) % 2
+    with pytest.raises(DartboardError, match="ReverseWalkForwardSearch"):
+        cross_val_score(LogisticRegression(), X, y, cv=cv)
+    with pytest.raises(DartboardError, match="ReverseWalkForwardSearch"):
+        GridSearchCV(LogisticRegression(), {"C": [1]}, cv=cv).fit(X, y)
 
 
 def test_a_random_holdout_keeps_class_shares():

@@ -4,6 +4,8 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, validate_data
 
 from dartboard.errors import DartboardError
@@ -34,10 +36,16 @@ def numbers(estimator: Any, X: Any, fitting: bool = False, **options: Any) -> np
     return array
 
 
-def targets(X: np.ndarray, y: Any) -> np.ndarray:
+def targets(X: Any, y: Any) -> np.ndarray:
     """`y` as an array with no gap, and as long as `X`."""
     if y is None:
         raise DartboardError("fit requires y to be passed, but the target y is None.")
     y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
     check_consistent_length(X, y)
+    return y
+
+
+def classes(X: Any, y: Any) -> np.ndarray:
+    """As `targets`, with one class in each row."""
+    check_classification_targets(y := column_or_1d(targets(X, y), warn=True))
     return y

@@ -12,6 +12,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,22 @@ from pytorch_lightning.callbacks import TQDMProgressBar
 from dartboard.errors import DartboardError
 from dartboard.models.protocol import epoch_listener
 from dartboard.outputs import Outputs
+
+
+@dataclass
+class Restartable:
+    """`length` batches from each call of `start`. Lightning would take a list for a list of loaders."""
+
+    start: Callable[[], Iterator[Any]]
+    length: int
+    sampler: Any = None
+    """Lightning tells its `set_epoch` each epoch's number."""
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.start()
 
 
 def train(
@@ -38,12 +55,38 @@ def train(
 ) -> Outputs:
     """Fit `module` in place, on a GPU if there is one, and leave it on the CPU in evaluation mode.
 
-    `batches` is iterated once per epoch. It must not be a list, which Lightning takes for a list of loaders.
-    The curves returned hold `loss`, each epoch's mean of what `training_step` returned, and every value given
-    to `self.log`. Returning the loss is much cheaper than logging it.
+    Parameters
+    ----------
+    module
+        A LightningModule, from `pytorch_lightning` or `lightning`.
+    batches, valid_batches
+        Each is iterated once per epoch. Neither may be a list, which Lightning takes for a list of loaders.
+    epochs
+        The most passes over `batches`.
+    checkpoint, save_every
+        Training resumes from this file if it exists. It is rewritten after any epoch that ends `save_every`
+        seconds or more after the last write.
+    callbacks, **trainer_options
+        For Lightning's Trainer.
 
-    With `checkpoint`, training resumes from that file if it exists, and the file is rewritten after any epoch
-    that ends `save_every` seconds or more after the last write. `trainer_options` go to Lightning's Trainer.
+    Returns
+    -------
+    Outputs
+        The curves: `loss`, each epoch's mean of what `training_step` returned, and every value given to
+        `self.log`. Returning the loss is much cheaper than logging it.
+
+    Examples
+    --------
+    >>> class Shrink(pl.LightningModule):
+    ...     def __init__(self):
+    ...         super().__init__()
+    ...         self.weight = torch.nn.Parameter(torch.tensor(4.0))
+    ...     def training_step(self, batch):
+    ...         return self.weight * batch
+    ...     def configure_optimizers(self):
+    ...         return torch.optim.SGD(self.parameters(), lr=1)
+    >>> train(Shrink(), torch.ones(1), epochs=3).curves
+    {'loss': [4.0, 3.0, 2.0]}
     """
     package = package_of(module)
     progress = sys.stderr.isatty() and package is pl
@@ -59,7 +102,8 @@ def train(
         "limit_val_batches": 0 if valid_batches is None else None,
     }
     if trainer_options.get("devices", 1) != 1:
-        options["strategy"] = "ddp_spawn"  # Lightning's default would start the whole command again.
+        # Lightning's default would start the whole command again. Some weights get no gradient.
+        options["strategy"] = "ddp_spawn_find_unused_parameters_true"
     with _quiet(), tempfile.TemporaryDirectory() as folder:
         recorder = _Recorder(checkpoint, save_every, Path(folder) / "curves.json")
         hooks = [

@@ -11,16 +11,16 @@ import numpy as np
 import torch
 from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_random_state, column_or_1d
+from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.multiclass import type_of_target
 from torch import Tensor, nn
 
 from dartboard.errors import DartboardError
 from dartboard.models import checks
 from dartboard.models.blueprint import SIZES, Blueprint, arguments_of, explained, output_of, own_loss
-from dartboard.models.lightning import completed, overrides, seeded, train
-from dartboard.models.runs import Batch, Batches, KeepBest, Restartable, SideBySide
+from dartboard.models.lightning import Restartable, completed, overrides, seeded, train
+from dartboard.models.runs import Batch, Batches, KeepBest, SideBySide
 from dartboard.outputs import Outputs
 from dartboard.validation.timeline import Timeline
 
@@ -219,11 +219,10 @@ class NeuralNet(BaseEstimator):
         """Class numbers, which also sets `classes_`, or values: 1-D if there is one per sample."""
         vars(self).pop("classes_", None)
         values = y.dtype.kind == "f" and (y.ndim > 1 or type_of_target(y) == "continuous")
-        if self.objective == "regression" or (self.objective == "auto" and (values or y[0].size > 1)):
+        if self.objective == "regression" or (self.objective == "auto" and (values or y.size > len(y))):
             self._flat = y.ndim == 1
-            return y.ravel() if y[0].size == 1 else y
-        check_classification_targets(y := column_or_1d(y, warn=True))
-        self._flat, (self.classes_, codes) = False, np.unique(y, return_inverse=True)
+            return (y.ravel() if y.size == len(y) else y).astype(np.float32)
+        self._flat, (self.classes_, codes) = False, np.unique(checks.classes(y, y), return_inverse=True)
         return codes
 
     def _train(

@@ -6,16 +6,19 @@ Attributes:
   `sequence` is an array of (samples, `window`, features), oldest step first, prepared likewise. `text` is a
   1-D array of strings. `text_table` is a pandas frame of a `text` column and raw numbers.
 - `tasks`: which tasks it can do. By default a classifier does `classification` and `ranking`, and a
-  regressor does `ranking` and `forecast`.
+  regressor does `ranking`, `forecast` and `regression`.
 - `costly`: true if a fit takes minutes. It is then not refitted after its decision threshold is chosen.
 - `outputs_`: after `fit`, an `Outputs` of training curves and other values to log.
 
 Methods and parameters:
 
-- `fit(X, y, known_at=None, label_end=None)` is given the times if it names them. Make inner splits with
-  `Timeline`.
+- `fit(X, y, known_at=None, label_end=None)` is given the times if it names them, also inside a Pipeline or
+  another of scikit-learn's wrappers. Make inner splits with `Timeline`.
 - `check(first_test)` raises `DartboardError` before any work starts if the model cannot run, or must not be
   scored from that time on (a `numpy.datetime64`, or `None` for undated samples).
+- `without_text()`, on a `text_table` model, returns an unfitted estimator that takes the same `X` and reads
+  no text. It is fitted as the baseline that shows what the text adds. Without this method, the baseline is
+  the model itself, refitted with every text replaced by one constant string.
 - Every `random_state` parameter left at `None`, nested ones included, is set to the cell's seed.
 """
 
@@ -31,17 +34,40 @@ epoch_listener: ContextVar[Callable[[int, float], None] | None] = ContextVar("ep
 
 
 def input_kind(model: Any) -> str:
+    """What the model takes as `X`: `table`, `sequence`, `text` or `text_table`.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> input_kind(Ridge())
+    'table'
+    """
     return getattr(model, "input_kind", "table")
 
 
 def tasks_of(model: Any) -> tuple[str, ...]:
+    """The names of the tasks that the model can do.
+
+    Examples
+    --------
+    >>> from sklearn.svm import SVC
+    >>> tasks_of(SVC())
+    ('classification', 'ranking')
+    """
     if hasattr(model, "tasks"):
         return model.tasks
-    return ("ranking", "forecast") if is_regressor(model) else ("classification", "ranking")
+    return ("ranking", "forecast", "regression") if is_regressor(model) else ("classification", "ranking")
 
 
 def class_scores(model: Any, X: Any) -> np.ndarray:
-    """A column per entry of `model.classes_`, higher for likelier: probabilities if it has them."""
+    """A column per entry of `model.classes_`, higher for likelier: probabilities if it has them.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> class_scores(DummyClassifier().fit([[0]] * 4, [0, 0, 0, 1]), [[0]]).tolist()
+    [[0.75, 0.25]]
+    """
     if hasattr(model, "predict_proba"):
         return np.asarray(model.predict_proba(X), dtype=float)
     if hasattr(model, "decision_function"):

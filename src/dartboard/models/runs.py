@@ -43,20 +43,6 @@ class Batches:
             yield tuple(map(torch.from_numpy, arrays))
 
 
-@dataclass
-class Restartable:
-    """`length` batches from each call of `start`. Lightning would take a list for a list of loaders."""
-
-    start: Callable[[], Iterator[Any]]
-    length: int
-
-    def __len__(self) -> int:
-        return self.length
-
-    def __iter__(self) -> Iterator[Any]:
-        return self.start()
-
-
 class KeepBest(pl.Callback):
     """Early stopping, network by network, on what `judge` makes of a copy, or on a logged `val_loss`.
 

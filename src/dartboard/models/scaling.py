@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from dartboard.models.checks import one_of
+from dartboard.models import checks
 from dartboard.models.wrapper import Wrapper
 from dartboard.outputs import Outputs
 from dartboard.validation.timeline import fit_with_times
@@ -19,21 +20,31 @@ from dartboard.validation.timeline import fit_with_times
 METHODS = ("none", "standard", "robust", "rolling")
 LIMIT = 5.0
 """Scaled values are clipped here: a volume ratio can be thousands of deviations out."""
+_FLOATS: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 
 
 class Scaler(TransformerMixin, BaseEstimator):
     """Scale the last axis of rows or of windows, and put the training centre in place of missing values.
 
-    `standard` uses the mean and standard deviation, and `robust` the median and interquartile range. `none`
-    only imputes. So does `rolling`, whose features have been scaled by their own past before they get here.
+    Parameters
+    ----------
+    method
+        `standard` uses the mean and standard deviation, and `robust` the median and interquartile range. Both
+        clip at ±5. `none` only imputes. So does `rolling`, whose features have been scaled by their own past
+        before they get here.
+
+    Examples
+    --------
+    >>> Scaler().fit([[0.0], [2.0]]).transform([[3.0], [np.nan], [100.0]]).ravel().tolist()
+    [2.0, 0.0, 5.0]
     """
 
     def __init__(self, method: str = "standard") -> None:
         self.method = method
 
     def fit(self, X: Any, y: Any = None) -> Scaler:
-        one_of("scaling", self.method, *METHODS)
-        rows = _latest(X)
+        checks.one_of("scaling", self.method, *METHODS)
+        rows = _latest(checks.numbers(self, X, fitting=True, **_FLOATS))
         centre, spread = _moments(rows)
         if self.method == "robust":
             with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # All-missing columns.
@@ -45,8 +56,8 @@ class Scaler(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        X = np.asarray(X)
-        dtype = np.result_type(X.dtype, np.float32)
+        X = checks.numbers(self, X, **_FLOATS)
+        dtype = X.dtype
         if self.method in ("none", "rolling"):
             return np.where(np.isnan(X), self.centre_.astype(dtype), X)
         scaled = X - self.centre_.astype(dtype)
@@ -54,9 +65,30 @@ class Scaler(TransformerMixin, BaseEstimator):
         scaled[np.isnan(scaled)] = 0
         return np.clip(scaled, -LIMIT, LIMIT, out=scaled)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
+        return tags
 
-class Scaled(Wrapper):
-    """`estimator` behind a `Scaler`. Unlike a pipeline it passes on sample times, and takes windows."""
+
+class Scaled(TransformerMixin, Wrapper):
+    """An estimator behind a `Scaler`. It takes windows too, and logs each feature's spread.
+
+    Parameters
+    ----------
+    estimator
+        What to fit on the scaled numbers. It gets the samples' times if it asks for them.
+    method
+        As for `Scaler`.
+    feature_names
+        For `feature_spread.json` in `outputs_`.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> Scaled(LogisticRegression()).fit([[1e6], [np.nan], [3e6]], [0, 0, 1]).predict([[9e6]]).tolist()
+    [1]
+    """
 
     def __init__(self, estimator: Any, method: str = "standard", feature_names: Sequence[str] = ()) -> None:
         self.estimator = estimator
@@ -64,8 +96,9 @@ class Scaled(Wrapper):
         self.feature_names = feature_names
 
     def fit(self, X: Any, y: Any, known_at: Any = None, label_end: Any = None) -> Scaled:
+        X = checks.numbers(self, X, fitting=True, **_FLOATS)
         self.scaler_ = Scaler(self.method).fit(X)
-        scaled = self.transform(X)
+        scaled = self._scale(X)
         self.spreads_ = {"before": _moments(_latest(X))[1], "after": _latest(scaled).std(axis=0)}
         self.estimator_ = fit_with_times(self._unfitted(y), scaled, y, known_at, label_end)
         return self
@@ -73,19 +106,32 @@ class Scaled(Wrapper):
     def _unfitted(self, y: Any) -> Any:
         return clone(self.estimator)
 
-    def transform(self, X: Any) -> np.ndarray:
+    def _scale(self, X: np.ndarray) -> np.ndarray:
         return self.scaler_.transform(X)
 
+    def transform(self, X: Any) -> np.ndarray:
+        """What the inner estimator is given."""
+        return self._scale(checks.numbers(self, X, **_FLOATS))
+
     def predict(self, X: Any) -> Any:
-        return self.estimator_.predict(self.transform(X))
+        return self._ask("predict", X)
 
-    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    @available_if(lambda self: hasattr(self._inner, "predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self.estimator_.predict_proba(self.transform(X))
+        return self._ask("predict_proba", X)
 
-    @available_if(lambda self: hasattr(self.estimator, "decision_function"))
+    @available_if(lambda self: hasattr(self._inner, "decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
-        return self.estimator_.decision_function(self.transform(X))
+        return self._ask("decision_function", X)
+
+    def _ask(self, method: str, X: Any) -> Any:
+        scaled = self.transform(X)
+        return getattr(self.estimator_, method)(scaled)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan, tags.input_tags.sparse = True, False
+        return tags
 
     @property
     def outputs_(self) -> Outputs:
@@ -104,9 +150,8 @@ class Scaled(Wrapper):
         return self._inner_outputs() | Outputs(metrics=ratios, files=files)
 
 
-def _latest(X: Any) -> np.ndarray:
+def _latest(X: np.ndarray) -> np.ndarray:
     """One row per sample: the newest step of a window."""
-    X = np.asarray(X)
     return X[:, -1] if X.ndim == 3 else X
 
 

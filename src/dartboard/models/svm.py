@@ -9,7 +9,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_sample_weight
-from sklearn.utils.validation import check_array
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dartboard.errors import DartboardError
 from dartboard.models import checks
@@ -21,7 +22,18 @@ _BLOCK = 32  # Rows at a time, so that each block stays in the processor's cache
 
 
 class KernelSVC(ClassifierMixin, BaseEstimator):
-    """The same model as `SVC` with these parameters, within its solver's tolerance."""
+    """The same model as scikit-learn's `SVC`, within its solver's tolerance, and faster on noisy data.
+
+    Parameters
+    ----------
+    kernel, C, gamma, degree, coef0, class_weight
+        As for `sklearn.svm.SVC`. The gain is for `rbf` and `poly`, two classes and up to 6,000 samples.
+
+    Examples
+    --------
+    >>> KernelSVC().fit([[0], [1], [4], [5]], ["low", "low", "high", "high"]).predict([[4.5]]).tolist()
+    ['high']
+    """
 
     def __init__(
         self,
@@ -40,7 +52,8 @@ class KernelSVC(ClassifierMixin, BaseEstimator):
         self.class_weight = class_weight
 
     def fit(self, X: Any, y: Any) -> KernelSVC:
-        X = check_array(X, dtype=float)
+        X, y = validate_data(self, X, y, dtype=float)
+        check_classification_targets(y)
         if len(X) > MAX_ROWS:
             raise DartboardError(
                 f"A kernel SVM on {len(X):,} samples would take hours, and the limit is {MAX_ROWS:,}. "
@@ -68,16 +81,17 @@ class KernelSVC(ClassifierMixin, BaseEstimator):
             checks.within("model.gamma", self.gamma, 0, 1e12)
 
     def decision_function(self, X: Any) -> np.ndarray:
+        X = checks.numbers(self, X, dtype=float)
         if self.svc_ is not None:
             return self.svc_.decision_function(X)
-        X = check_array(X, dtype=float)
         batches = np.split(X, range(1024, len(X), 1024))
         sums = [self._matrix(batch, self.support_vectors_, np.float64) @ self.weights_ for batch in batches]
         return np.concatenate(sums) + self.intercept_
 
     def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
         if self.svc_ is not None:
-            return self.svc_.predict(X)
+            return self.svc_.predict(checks.numbers(self, X, dtype=float))
         return self.classes_[(self.decision_function(X) > 0).astype(int)]
 
     def _matrix(self, A: np.ndarray, B: np.ndarray, dtype: type) -> np.ndarray:

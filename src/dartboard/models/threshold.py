@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils import ClassifierTags, Tags, indexable
+from sklearn.utils.validation import check_is_fitted
 
+from dartboard.errors import DartboardError
+from dartboard.models import checks
 from dartboard.models.protocol import class_scores
 from dartboard.models.wrapper import Wrapper
 from dartboard.outputs import Outputs
@@ -14,7 +19,13 @@ from dartboard.validation.timeline import Timeline, fit_with_times, take
 
 
 def best_threshold(scores: np.ndarray, y: np.ndarray) -> float:
-    """The cut with the highest F1 for `scores > cut`: midway between two scores, or below all of them."""
+    """The cut with the highest F1 for `scores > cut`: midway between two scores, or below all of them.
+
+    Examples
+    --------
+    >>> best_threshold(np.array([1.0, 2.0, 4.0]), np.array([0, 0, 1]))
+    3.0
+    """
     values, groups = np.unique(np.nan_to_num(scores, nan=-np.inf, neginf=-np.inf), return_inverse=True)
     flagged = np.bincount(groups)[::-1].cumsum()[::-1]
     hits = np.bincount(groups, weights=y)[::-1].cumsum()[::-1]
@@ -23,10 +34,27 @@ def best_threshold(scores: np.ndarray, y: np.ndarray) -> float:
 
 
 class TunedThreshold(Wrapper):
-    """A classifier of 0 and 1 whose cut is chosen for F1 on the latest `valid_size` of its training data.
+    """A classifier of two classes whose cut is chosen for the second one's F1, on its latest training data.
 
-    It is then refitted on everything, unless it is `costly`. If that split leaves either side with one class,
+    It is then refitted on everything, unless it is `costly`. If the split leaves either side with one class,
     the cut is chosen on the training rows themselves.
+
+    Parameters
+    ----------
+    estimator
+        The classifier whose scores are cut.
+    valid_size
+        How many of the latest instants choose the cut, or below 1 their share.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X = np.tile(np.linspace(0, 1, 10), 5)[:, None]
+    >>> rare = X[:, 0] == 1
+    >>> int(LogisticRegression().fit(X, rare).predict(X).sum())
+    0
+    >>> int(TunedThreshold(LogisticRegression()).fit(X, rare).predict(X).sum())
+    5
     """
 
     def __init__(self, estimator: Any, valid_size: float = 0.2) -> None:
@@ -34,7 +62,9 @@ class TunedThreshold(Wrapper):
         self.valid_size = valid_size
 
     def fit(self, X: Any, y: Any, known_at: Any = None, label_end: Any = None) -> TunedThreshold:
-        y = np.asarray(y)
+        X, y = indexable(X, checks.classes(X, y))
+        if len(set(y)) > 2:
+            raise DartboardError(f"Only binary classification is supported, and y has {len(set(y))} classes.")
 
         def fitted(rows: np.ndarray) -> Any:
             return fit_with_times(
@@ -46,17 +76,22 @@ class TunedThreshold(Wrapper):
         if len(set(y[train])) < 2 or len(set(y[valid])) < 2:
             train = valid = everything
         self.estimator_ = fitted(train)
-        self.threshold_ = best_threshold(self.decision_function(take(X, valid)), y[valid])
+        self.threshold_ = best_threshold(self.decision_function(take(X, valid)), y[valid] == self.classes_[1])
         if len(train) < len(y) and not getattr(self, "costly", False):
             self.estimator_ = fitted(everything)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """The inner model's score for class 1, to be compared with `threshold_`."""
+        """The inner model's score for the second class, to be compared with `threshold_`."""
+        check_is_fitted(self)
         return class_scores(self.estimator_, X)[:, 1]
 
     def predict(self, X: Any) -> np.ndarray:
-        return (self.decision_function(X) > self.threshold_).astype(int)
+        flagged = self.decision_function(X) > self.threshold_
+        return self.classes_[flagged.astype(int)]
+
+    def __sklearn_tags__(self) -> Tags:
+        return replace(super().__sklearn_tags__(), classifier_tags=ClassifierTags(multi_class=False))
 
     @property
     def outputs_(self) -> Outputs:

@@ -3,9 +3,11 @@
 from typing import Any
 
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, get_tags
 
 from dartboard.outputs import Outputs
+from dartboard.validation.search import shown_through
 
 
 class Wrapper(MetaEstimatorMixin, BaseEstimator):
@@ -14,15 +16,29 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):
     estimator: Any
     estimator_: Any
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy for classes, and R² for values."""
+        metric = accuracy_score if hasattr(self, "classes_") else r2_score
+        return metric(y, self.predict(X), sample_weight=sample_weight)
+
+    @property
+    def _inner(self) -> Any:
+        return vars(self).get("estimator_", self.estimator)
+
     def __getattr__(self, name: str) -> Any:
-        if name in ("input_kind", "window", "tasks", "costly", "classes_"):
-            inner = self.__dict__.get("estimator_", self.__dict__.get("estimator"))
-            if (value := getattr(inner, name, None)) is not None:
-                return value
-        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+        return shown_through(self, name, "estimator_")
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.estimator)
 
     def _inner_outputs(self) -> Outputs:
         return getattr(self.estimator_, "outputs_", Outputs())
+
+
+class WindowsOnlyMixin:
+    """Tells scikit-learn that `X` is (samples, steps, features), and never a table."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        return tags

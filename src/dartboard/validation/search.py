@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,24 +10,64 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.metrics import check_scoring
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from dartboard.errors import DartboardError
 from dartboard.validation.splitters import WalkForward
-from dartboard.validation.timeline import Timeline, fit_with_times, take
+from dartboard.validation.timeline import Split, Timeline, fit_with_times, take
+
+_SHOWN = (
+    *("input_kind", "window", "tasks", "costly", "check"),
+    *("classes_", "n_features_in_", "feature_names_in_", "outputs_"),
+)
+
+
+def shown_through(wrapper: Any, name: str, fitted: str) -> Any:
+    """For a wrapper's `__getattr__`: what its inner estimator declares or has learnt. None is unset."""
+    inner = vars(wrapper).get(fitted, vars(wrapper).get("estimator"))
+    if name not in _SHOWN or (value := getattr(inner, name, None)) is None:
+        raise AttributeError(f"{type(wrapper).__name__} has no attribute {name!r}")
+    return value
 
 
 class ReverseWalkForwardSearch(MetaEstimatorMixin, BaseEstimator):
     """Pin a validation block at the end, and grow the training window backwards from it.
 
-    Windows start at `min_train` and grow by `step`; the last is the whole history. The best score wins, and
-    ties go to the larger window. The estimator is then refitted on that window plus the validation block.
-    A window with one class is skipped, and if none can be scored the whole history is used. Sizes count
-    distinct instants, or rows in order when no times are given; below 1 they are fractions.
+    The window with the best score wins, and ties go to the larger. A window with one class is skipped, and if
+    none can be scored the whole history is used. Sizes count distinct instants, or rows in order when `fit`
+    is given no times. Below 1 they are fractions.
 
-    After `fit`: `train_size_`, `train_rows_` (those of the refit), `valid_rows_`, `sizes_`, `scores_` (NaN
-    where skipped) and, unless `refit` is false, `best_estimator_`.
+    Parameters
+    ----------
+    estimator
+        What to train.
+    valid_size
+        The length of the validation block.
+    min_train, step
+        The first window, and how much each adds. The last is the whole history.
+    scoring
+        As in scikit-learn's searches. By default, the estimator's `score`.
+    refit
+        Whether to fit `best_estimator_` on the best window plus the validation block.
+
+    Attributes
+    ----------
+    train_size_, sizes_, scores_
+        The best window, all that were tried, and their scores: NaN where skipped.
+    train_rows_, valid_rows_
+        The rows of the refit, and of the validation block.
+
+    Examples
+    --------
+    The rule turns round at row 200, so the search keeps only what came after.
+
+    >>> from sklearn.linear_model import Ridge
+    >>> X = np.random.default_rng(0).normal(size=(400, 1))
+    >>> y = np.where(np.arange(400) < 200, -X[:, 0], X[:, 0])
+    >>> ReverseWalkForwardSearch(Ridge(), valid_size=100, min_train=100, step=100).fit(X, y).train_size_
+    100
     """
 
     def __init__(
@@ -47,9 +88,12 @@ class ReverseWalkForwardSearch(MetaEstimatorMixin, BaseEstimator):
         self.refit = refit
 
     def fit(self, X: Any, y: Any, known_at: Any = None, label_end: Any = None) -> ReverseWalkForwardSearch:
+        """Try each window. With times, none trains on a label that was unknown when validation begins."""
+        if y is None:
+            raise DartboardError("fit requires y to be passed, but the target y is None.")
+        X, y = indexable(X, np.asarray(y))
         timeline = Timeline(len(y), known_at, label_end)
         times = (None, None) if known_at is None else (timeline.known_at, timeline.label_end)
-        y = np.asarray(y)
         self.sizes_ = self.window_sizes(timeline)
         start = self.sizes_[-1]
         self.valid_rows_ = valid = timeline.block(start, len(timeline))
@@ -81,30 +125,35 @@ class ReverseWalkForwardSearch(MetaEstimatorMixin, BaseEstimator):
         history = len(timeline) - timeline.count(self.valid_size, "valid_size")
         if history < 1:
             raise DartboardError(
-                f"valid_size={self.valid_size} leaves nothing to train on in {timeline.describe()}. Lower it."
+                f"valid_size={self.valid_size} leaves nothing to train on in {len(timeline.position):,} "
+                f"samples ({timeline.describe()}). Lower it."
             )
         smallest, step = timeline.count(self.min_train, "min_train"), timeline.count(self.step, "step")
         # Fractions round, which could add a window a bar or two short of the whole history.
         slack = step // 2 if self.step < 1 else 0
         return [*range(smallest, history - slack, step), history]
 
-    @property
-    def classes_(self) -> np.ndarray:
-        return self.best_estimator_.classes_
-
     def predict(self, X: Any) -> np.ndarray:
-        return self.best_estimator_.predict(X)
+        return self._best().predict(X)
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self.best_estimator_.predict_proba(X)
+        return self._best().predict_proba(X)
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
-        return self.best_estimator_.decision_function(X)
+        return self._best().decision_function(X)
 
-    def score(self, X: Any, y: Any) -> float:
-        return check_scoring(self.estimator, self.scoring)(self.best_estimator_, X, y)
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return check_scoring(self.estimator, self.scoring)(self._best(), X, y, **weights)
+
+    def _best(self) -> Any:
+        check_is_fitted(self, "best_estimator_", msg="%(name)s has no model yet. Fit it, with refit=True.")
+        return self.best_estimator_
+
+    def __getattr__(self, name: str) -> Any:
+        return shown_through(self, name, "best_estimator_")
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.estimator)
@@ -112,9 +161,24 @@ class ReverseWalkForwardSearch(MetaEstimatorMixin, BaseEstimator):
 
 @dataclass
 class ReverseWalkForward(WalkForward):
-    """`WalkForward`'s test blocks, with the settings of the search that the runner makes before each.
+    """`WalkForward`'s test blocks, each trained on the amount of history that scored best just before it.
 
-    `scoring` names one of the task's metrics, and is its headline metric by default.
+    That takes fitting the model, which dartboard does and scikit-learn's `cv=` cannot. There, wrap the
+    estimator in `ReverseWalkForwardSearch`, and give `cv=WalkForward(...)`.
+
+    Parameters
+    ----------
+    n_splits, test_size, start, train_size
+        As for `WalkForward`.
+    valid_size, min_train, step
+        As for `ReverseWalkForwardSearch`.
+    scoring
+        One of the task's metrics. By default its headline metric.
+
+    Examples
+    --------
+    >>> ReverseWalkForward(n_splits=1, test_size=2).folds(Timeline(6))
+    [(array([0, 1, 2, 3]), array([4, 5]))]
     """
 
     valid_size: float = 0.2
@@ -122,6 +186,14 @@ class ReverseWalkForward(WalkForward):
     step: float = 0.2
     scoring: str | None = None
 
+    def split(self, *data: Any, **times: Any) -> Iterator[Split]:  # type: ignore[override]
+        """Refused: the folds alone would be plain walk-forward validation."""
+        raise DartboardError(
+            "ReverseWalkForward cannot be scikit-learn's cv, since it fits the model to choose each training "
+            "window. Wrap the estimator in ReverseWalkForwardSearch, and give cv=WalkForward(...)."
+        )
+
     def search(self, estimator: Any, scorer: Any) -> ReverseWalkForwardSearch:
+        """The search to fit on a fold's training rows."""
         sizes = {"valid_size": self.valid_size, "min_train": self.min_train, "step": self.step}
         return ReverseWalkForwardSearch(estimator, **sizes, scoring=scorer, refit=False)

@@ -1,4 +1,4 @@
-"""Ways to cut samples into folds. scikit-learn's tools accept each of them as `cv`."""
+"""Ways to cut samples into folds. scikit-learn's tools accept each of these as `cv`."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ from math import comb
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from dartboard.errors import DartboardError
-from dartboard.validation.timeline import Split, Timeline
+from dartboard.validation.timeline import TIMES, Split, Timeline
 
 TEST_SHARE = 0.4
 """The share of the history that walk-forward validation tests on, when nothing else settles it."""
@@ -21,9 +22,23 @@ MAX_FOLDS = 10_000
 
 @dataclass
 class Splitter(ABC):
-    """Give `known_at` and `label_end`, one per row, to keep overlapping labels out of training.
+    """The base of the splitters. A new one defines `folds`.
 
     Sizes count distinct instants, or rows in order when no times are given. Below 1 they are fractions.
+
+    Parameters
+    ----------
+    known_at, label_end
+        When each row's inputs were public, and when its target became known. They keep overlapping labels
+        out of training. Give them only for scikit-learn's tools: dartboard's samples carry their own.
+
+    Examples
+    --------
+    >>> class LastTwo(Splitter):
+    ...     def folds(self, timeline, y=None):
+    ...         return [timeline.tail(2)]
+    >>> list(LastTwo().split(np.zeros(5)))
+    [(array([0, 1, 2]), array([3, 4]))]
     """
 
     known_at: Any = field(default=None, kw_only=True, repr=False)
@@ -36,26 +51,55 @@ class Splitter(ABC):
     def folds(self, timeline: Timeline, y: Any = None) -> list[Split]:
         """Training and test rows of each fold."""
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
-        """`groups`, if given, stands in for `known_at`."""
-        known_at = groups if self.known_at is None else self.known_at
+    def split(
+        self, X: Any, y: Any = None, groups: Any = None, known_at: Any = None, label_end: Any = None
+    ) -> Iterator[Split]:
+        """Each fold's rows. Times given here come before the splitter's own, and those before `groups`."""
+        if known_at is None:
+            known_at = groups if self.known_at is None else self.known_at
         n_samples = X.shape[0] if hasattr(X, "shape") else len(X)
-        return iter(self.folds(Timeline(n_samples, known_at, self.label_end), y))
+        timeline = Timeline(n_samples, known_at, self.label_end if label_end is None else label_end)
+        return iter(self.folds(timeline, y))
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None, **times: Any) -> int:
+        """How many folds `split` gives."""
         rows = self.known_at if X is None else X
         if rows is None:
             raise DartboardError("The number of folds depends on the data. Pass X.")
-        return len(list(self.split(rows, y, groups)))
+        return len(list(self.split(rows, y, groups, **times)))
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Where scikit-learn's metadata routing is on, `split` gets the times that a tool was given."""
+        request = MetadataRequest(owner=type(self).__name__)
+        for name in ("groups", *TIMES):
+            request.split.add_request(param=name, alias=True)
+        return request
 
 
 @dataclass
 class WalkForward(Splitter):
     """Train on the past, test on the next block, move on.
 
-    Blocks of `test_size` run from `start` to the end. Without `start`, the last `n_splits` blocks are tested,
-    or as many as fit in the last 40%. Without `test_size`, the test period is cut into `n_splits` (4).
-    The training window expands, unless `train_size` makes it roll.
+    Sizes count distinct instants, or rows in order when no times are given. Below 1 they are fractions.
+
+    Parameters
+    ----------
+    n_splits
+        How many blocks. Without `start` they are the last ones. By default there are 4, or as many of
+        `test_size` as fit in the test period.
+    test_size
+        The length of a block. By default the test period is cut into `n_splits`.
+    start
+        The first time to test. By default the test period is the last 40%.
+    train_size
+        Makes the training window roll. By default it expands.
+    known_at, label_end
+        Each row's times, for scikit-learn's tools. See `Splitter`.
+
+    Examples
+    --------
+    >>> list(WalkForward(n_splits=2, test_size=2).split(np.zeros(6)))
+    [(array([0, 1]), array([2, 3])), (array([0, 1, 2, 3]), array([4, 5]))]
     """
 
     n_splits: int | None = None
@@ -73,8 +117,10 @@ class WalkForward(Splitter):
             )
         return folds
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        return self.n_splits if X is None and self.n_splits else super().get_n_splits(X, y, groups)
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None, **times: Any) -> int:
+        if X is None and self.known_at is None and self.n_splits:
+            return self.n_splits
+        return super().get_n_splits(X, y, groups, **times)
 
     def _edges(self, timeline: Timeline) -> list[int]:
         total = len(timeline)
@@ -104,7 +150,23 @@ class WalkForward(Splitter):
 
 @dataclass
 class Holdout(Splitter):
-    """One split by time: test from `start` on, or on the last `test_size` (20%)."""
+    """One split by time.
+
+    Parameters
+    ----------
+    test_size
+        How many instants to test on, or below 1 their share. By default the last 20%, or all from `start`.
+    start
+        The first time to test.
+    known_at, label_end
+        Each row's times, for scikit-learn's tools. See `Splitter`.
+
+    Examples
+    --------
+    >>> days = np.datetime64("2022-01-01") + np.arange(5)
+    >>> list(Holdout(start="2022-01-04", known_at=days, label_end=days + 2).split(days))
+    [(array([0, 1]), array([3, 4]))]
+    """
 
     test_size: float | None = None
     start: Any = None
@@ -116,7 +178,20 @@ class Holdout(Splitter):
 
 @dataclass
 class RandomHoldout(Splitter):
-    """One random split of rows, stratified if `y` holds classes. On dated samples it trains on the future."""
+    """One random split of rows, stratified if `y` holds classes. On dated samples it trains on the future.
+
+    Parameters
+    ----------
+    test_size
+        How many rows to test on, or below 1 their share.
+    random_state
+        Seeds the split.
+
+    Examples
+    --------
+    >>> [(len(train), len(test)) for train, test in RandomHoldout(0.2).split(np.zeros(10))]
+    [(8, 2)]
+    """
 
     test_size: float = 0.1
     random_state: int = 0
@@ -140,8 +215,22 @@ class RandomHoldout(Splitter):
 class CombinatorialPurged(Splitter):
     """Cut time into `n_groups`, and test on every choice of `n_test_groups` of them.
 
-    Training samples whose labels overlap a test group's are purged, and `embargo` more instants after it are
-    left out. Folds still train on later data than they score, so this is not chronological.
+    Training samples whose labels overlap a test group's are left out. Folds still train on later data than
+    they score, so this is not chronological.
+
+    Parameters
+    ----------
+    n_groups, n_test_groups
+        How many stretches of time there are, and how many of them each fold tests on.
+    embargo
+        How many more instants after a test group are left out, or below 1 their share.
+    known_at, label_end
+        Each row's times, for scikit-learn's tools. See `Splitter`.
+
+    Examples
+    --------
+    >>> next(CombinatorialPurged(n_groups=3, n_test_groups=1, embargo=1).split(np.zeros(6)))
+    (array([3, 4, 5]), array([0, 1]))
     """
 
     n_groups: int = 6

@@ -2,24 +2,45 @@
 
 from __future__ import annotations
 
+from inspect import signature
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from dartboard.errors import DartboardError
 from dartboard.times import parse_time
 
 Split = tuple[np.ndarray, np.ndarray]
+TIMES = ("known_at", "label_end")
 
 
 class Timeline:
     """Samples grouped into instants, which are numbered from 0 and never split.
 
-    With no times, each row is an instant, in order. With no `label_end`, a target is known at once.
+    Parameters
+    ----------
+    n_samples
+        How many rows there are.
+    known_at
+        When each row's inputs were public, as times or numbers. Without it, each row is an instant, in order.
+    label_end
+        When each row's target became known. Without it, at once.
+
+    Examples
+    --------
+    Row 2 trains nothing, since its target is not known until after the validation block begins.
+
+    >>> days = np.arange(5)
+    >>> Timeline(5, known_at=days, label_end=days + 2).tail(2)
+    (array([0, 1]), array([3, 4]))
     """
 
     def __init__(self, n_samples: int, known_at: Any = None, label_end: Any = None) -> None:
+        if n_samples < 1:
+            raise DartboardError("There are no samples to split by time. Give more data.")
         if known_at is None and label_end is not None:
             raise DartboardError("label_end was given without known_at. Pass both.")
         self.known_at = np.arange(n_samples) if known_at is None else _as_times(known_at, "known_at")
@@ -67,6 +88,7 @@ class Timeline:
         return self.block(max(stop, settled) + embargo, len(self))
 
     def describe(self) -> str:
+        """How many instants there are, and their span, for a message."""
         ends: Any = self.instants[[0, -1]]
         first, last = np.datetime_as_string(ends, unit="auto") if ends.dtype.kind == "M" else ends
         return f"{len(self):,} instants, {first} to {last}"
@@ -77,10 +99,56 @@ class Timeline:
         return self.before(start), self.block(start, len(self))
 
 
-def fit_with_times(estimator: Any, X: Any, y: Any, known_at: Any = None, label_end: Any = None) -> Any:
-    """Fit, handing the times on to an estimator whose `fit` asks for them."""
-    times = {"known_at": known_at, "label_end": label_end}
-    return estimator.fit(X, y, **{k: v for k, v in times.items() if has_fit_parameter(estimator, k)})
+def fit_with_times(
+    estimator: Any, X: Any, y: Any, known_at: Any = None, label_end: Any = None, **others: Any
+) -> Any:
+    """Fit an estimator, and hand the samples' times to whatever in it asks for them.
+
+    Parameters
+    ----------
+    estimator
+        It gets the times that its `fit` names. Inside a Pipeline, a grid search or an ensemble, so do the
+        steps that name them and the splitters of this package, through scikit-learn's metadata routing.
+    X, y, known_at, label_end
+        A value for each sample.
+    **others
+        More arguments for `fit`.
+
+    Returns
+    -------
+    estimator
+        The same one, fitted.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> fit_with_times(Ridge(), [[0], [1]], [0, 1], known_at=[1, 2])
+    Ridge()
+    """
+    times = dict(zip(TIMES, (known_at, label_end), strict=True))
+    if (named := _named_times(estimator)) or known_at is None or not (routed := times_asked(estimator)):
+        return estimator.fit(X, y, **{name: times[name] for name in named}, **others)
+    with config_context(enable_metadata_routing=True):
+        return estimator.fit(X, y, **{name: times[name] for name in routed}, **others)
+
+
+def times_asked(estimator: Any) -> set[str]:
+    """Which times its `fit` names, or else its parts do. Those parts are marked as requesting them."""
+    passes_on = any(each.kind is each.VAR_KEYWORD for each in signature(estimator.fit).parameters.values())
+    if (named := _named_times(estimator)) or not (passes_on and hasattr(estimator, "get_params")):
+        return named
+    parts = estimator.get_params().values()
+    if not (asking := [part for part in parts if hasattr(part, "needs_times") or _named_times(part)]):
+        return named
+    with config_context(enable_metadata_routing=True):
+        for part in asking:
+            if hasattr(part, "set_fit_request"):
+                part.set_fit_request(**dict.fromkeys(_named_times(part), True))
+        return get_routing_for_object(estimator).consumes("fit", TIMES)
+
+
+def _named_times(estimator: Any) -> set[str]:
+    return {name for name in TIMES if has_fit_parameter(estimator, name)}
 
 
 def take(values: Any, rows: np.ndarray) -> Any:

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tiny_checkpoints import masked_lm
 
-from dartboard.models.text.packed import _dropout, linear, pack, pooled, states
+from dartboard.models.text.packed import _dropout, _layers, linear, pack, pooled, states
 from dartboard.models.text.pretraining import guesses
 
 TYPES = ["bert", "distilbert", "albert", "roberta", "electra"]
@@ -24,7 +24,7 @@ def texts(lengths):
 
 
 def one_by_one(model, encoded, pooling):
-    hidden = [model(input_ids=torch.tensor(ids)[None]).last_hidden_state[0] for ids in encoded]
+    hidden = [model(input_ids=torch.tensor(ids)[None], return_dict=True)[0][0] for ids in encoded]
     return torch.stack([each[0] if pooling == "cls" else each.mean(0) for each in hidden])
 
 
@@ -45,6 +45,39 @@ def test_albert_with_several_groups_of_layers():
     model = perturbed("albert", num_hidden_layers=4, num_hidden_groups=2, inner_group_num=2).base_model
     encoded = texts([7, 9])
     torch.testing.assert_close(pooled(model, pack(encoded, 0), "cls"), one_by_one(model, encoded, "cls"))
+
+
+BERT_LIKE = ["bert", "roberta", "xlm-roberta", "albert", "distilbert"]
+PACKED = [
+    {},
+    {"hidden_act": "relu", "activation": "relu", "layer_norm_eps": 0.1},
+    {"num_attention_heads": 8, "type_vocab_size": 1, "pad_token_id": 2},
+    {"return_dict": False, "output_hidden_states": True, "chunk_size_feed_forward": 1},
+    {"position_embedding_type": "absolute", "gradient_checkpointing": False, "sinusoidal_pos_embds": True},
+    {"attn_implementation": "eager", "tie_word_embeddings": False},
+]
+NOT_PACKED = [
+    {"is_decoder": True},
+    {"is_decoder": True, "add_cross_attention": True, "return_dict": False},
+    {"is_decoder": True, "is_causal": False},
+    {"position_embedding_type": "relative_key"},
+    {"a_setting_of_next_year": None},
+]
+
+
+@pytest.mark.parametrize("options", PACKED + NOT_PACKED, ids=str)
+@pytest.mark.parametrize("model_type", BERT_LIKE)
+def test_every_config_gives_transformers_vectors_and_only_known_ones_are_packed(model_type, options):
+    model, encoded = perturbed(model_type, **options).base_model, texts([5, 40, 39, 5])
+    assert (_layers(model) is not None) == (options in PACKED)
+    for pooling in ("cls", "mean"):
+        ours = pooled(model, pack(encoded, model.config.pad_token_id), pooling)
+        torch.testing.assert_close(ours, one_by_one(model, encoded, pooling))
+
+
+def test_deberta_with_a_convolution_takes_padding():
+    model, encoded = perturbed("deberta-v2", conv_kernel_size=3).base_model, texts([40, 39])
+    torch.testing.assert_close(pooled(model, pack(encoded, 0), "mean"), one_by_one(model, encoded, "mean"))
 
 
 @settings(max_examples=15)

@@ -42,6 +42,14 @@ def test_text_adds_only_what_it_knows(text_effect, least, most):
     assert least < later_auc(text_market(), table, y) - prices_alone < most
 
 
+def test_without_text_it_is_the_model_of_prices_alone_and_reads_no_text():
+    table, y = filings(3, price_effect=1)
+    expected = text_market("model.text_C=0").fit(table, y, DAYS).predict_proba(table)
+    model, blank = text_market(), table.assign(text=None)
+    np.testing.assert_allclose(model.without_text().fit(blank, y, DAYS).predict_proba(blank), expected)
+    assert model.vectoriser is not None
+
+
 def test_one_crash_does_not_turn_the_lesson_around():
     table, y = filings(0, price_effect=1)
     table.loc[:61, "risk"], y[:62] = -3 + table["risk"][:62] / 10, 1  # Calm stocks filed just before it.

@@ -12,9 +12,11 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
+from dartboard.errors import DartboardError
+from dartboard.models import checks
 from dartboard.models.protocol import input_kind
 from dartboard.models.scaling import Scaled
-from dartboard.models.wrapper import Wrapper
+from dartboard.models.wrapper import WindowsOnlyMixin, Wrapper
 from dartboard.outputs import Outputs
 from dartboard.validation.timeline import Timeline, fit_with_times, take
 
@@ -22,12 +24,31 @@ FLOOR = 1e-3
 """No forecast falls below this share of the last close, so that its logarithm exists."""
 
 
-class PricePaths(Scaled):
-    """Scales the series, the first feature, together with its own future, so that one can feed the other.
+class PricePaths(WindowsOnlyMixin, Scaled):
+    """Forecast a price's next closes with any regressor.
 
-    Log returns are divided by their root mean square, so that zero still means no change. `levels` are
-    min-max scaled to [-1, 1]. A table model gets the last step's features, then the series' earlier values.
-    Paths are smoothed as s[t] = `smoothing` * s[t-1] + (1 - `smoothing`) * x[t].
+    `X` is windows whose first feature is the series. `y` and the forecasts are (samples, horizon): each later
+    close over the last known one. The series is scaled together with its own future, so that one can feed the
+    other. A table model gets the last step's features, then the series' earlier values.
+
+    Parameters
+    ----------
+    estimator
+        A regressor. One with a single output is fitted once for each bar ahead.
+    method, feature_names
+        As for `Scaled`, for the other features.
+    levels
+        Whether the series is prices, which are min-max scaled to [-1, 1]. Otherwise it is log returns, which
+        are divided by their root mean square, so that zero still means no change.
+    smoothing
+        The a in s[t] = a * s[t-1] + (1 - a) * x[t], along each forecast path.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> X, y = np.full((9, 3, 1), np.log(1.1)), np.tile([1.1, 1.21], (9, 1))
+    >>> PricePaths(Ridge()).fit(X, y).predict(X[:1]).round(2).tolist()
+    [[1.1, 1.21]]
     """
 
     def __init__(
@@ -43,6 +64,7 @@ class PricePaths(Scaled):
         self.smoothing = smoothing
 
     def fit(self, X: Any, y: Any, known_at: Any = None, label_end: Any = None) -> PricePaths:
+        X, y = _checked(X, y)
         complete = np.flatnonzero(~np.isnan(X[:, 0, 0]))
         if 0 < len(complete) < len(X):
             X, y, known_at, label_end = (take(values, complete) for values in (X, y, known_at, label_end))
@@ -62,11 +84,11 @@ class PricePaths(Scaled):
         whole = input_kind(self.estimator) == "sequence" or get_tags(self.estimator).target_tags.multi_output
         return clone(self.estimator) if whole or y.ndim == 1 else _PerHorizon(self.estimator)
 
-    def transform(self, X: Any) -> np.ndarray:
+    def _scale(self, X: np.ndarray) -> np.ndarray:
         series = X[..., 0]
         # Before its first bar, a series is taken to have stood still.
         still = np.take_along_axis(series, np.isnan(series).argmin(axis=1)[:, None], 1) if self.levels else 0
-        windows = super().transform(X)
+        windows = super()._scale(X)
         windows[..., 0] = (np.where(np.isnan(series), still, series) - self.centre_) / self.unit_
         if input_kind(self.estimator) == "sequence":
             return windows
@@ -74,7 +96,7 @@ class PricePaths(Scaled):
 
     def predict_runs(self, X: Any) -> np.ndarray:
         """(runs, samples, horizon). A model without `predict_runs` has one run."""
-        inner, inputs = self.estimator_, self.transform(X)
+        inputs, inner = self.transform(X), self.estimator_
         if hasattr(inner, "predict_runs"):
             scaled = inner.predict_runs(inputs)
         else:
@@ -116,12 +138,29 @@ class _PerHorizon(Wrapper):
         return np.column_stack([fitted.predict(X) for fitted in self.estimators_])
 
 
-class Calibrated(Wrapper):
-    """Split conformal intervals. The last feature is each sample's volatility, which the model never sees.
+class Calibrated(WindowsOnlyMixin, Wrapper):
+    """Split conformal intervals around `PricePaths`.
 
-    A first fit is scored on the last `calibration_size` of the samples. At each horizon, the `coverage`
-    quantile of its absolute log errors, in units of volatility, sets the width. The model is then refitted on
-    every sample. Without `coverage`, or with too few samples for that quantile, there is no interval.
+    The last feature is each sample's volatility, which the model never sees. A first fit is scored on the
+    latest samples. At each horizon, a quantile of its absolute log errors, in units of volatility, sets the
+    width. The model is then refitted on every sample.
+
+    Parameters
+    ----------
+    estimator
+        A `PricePaths`.
+    coverage
+        The share of closes that an interval should hold. With `None`, or too few samples, there is none.
+    calibration_size
+        How many of the latest instants are scored, or below 1 their share.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> returns = np.random.default_rng(0).normal(0, 0.01, (2000, 3))
+    >>> X, y = np.dstack([returns[:, :2], np.full((2000, 2), 0.01)]), np.exp(returns[:, 2:])
+    >>> Calibrated(PricePaths(Ridge()), coverage=0.95).fit(X, y).margins(X[:1]).round(2).tolist()
+    [[1.02]]
     """
 
     def __init__(self, estimator: Any, coverage: float | None = 0.8, calibration_size: float = 0.25) -> None:
@@ -130,6 +169,10 @@ class Calibrated(Wrapper):
         self.calibration_size = calibration_size
 
     def fit(self, X: Any, y: Any, known_at: Any = None, label_end: Any = None) -> Calibrated:
+        X, y = _checked(checks.numbers(self, X, fitting=True, ensure_all_finite=False), y)
+        if X.shape[2] < 2:
+            raise DartboardError("X has 1 feature(s). Give the series first, and its volatility last.")
+
         def fitted(rows: Any) -> Any:
             data = (take(values, rows) for values in (X[..., :-1], y, known_at, label_end))
             return fit_with_times(clone(self.estimator), *data)
@@ -149,12 +192,20 @@ class Calibrated(Wrapper):
         return self.estimator_.predict_runs(X[..., :-1])
 
     def predict(self, X: Any) -> np.ndarray:
+        X = checks.numbers(self, X, ensure_all_finite=False)
         return self.estimator_.predict(X[..., :-1])
 
     def margins(self, X: Any) -> np.ndarray:
         """The interval runs from the forecast divided by these to the forecast multiplied by them."""
         return np.exp(X[:, -1, -1:] * self.widths_)
 
-    @property
-    def outputs_(self) -> Outputs:
-        return self._inner_outputs()
+
+def _checked(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Windows, and later closes over the last known one."""
+    X, y = np.asarray(X), checks.targets(X, y)
+    if X.ndim != 3 or y.ndim != 2 or (y <= 0).any():
+        raise DartboardError(
+            f"X has the shape {X.shape}, and y {y.shape}. Give windows of (samples, steps, features), and "
+            "(samples, horizon) of later closes over the last known one, all above 0."
+        )
+    return X, y

@@ -70,7 +70,7 @@ class NormalisedLSTM(nn.Module):
         return torch.stack(outputs), None
 
 
-class Encoder(nn.ModuleList):
+class LSTMStack(nn.ModuleList):
     """LSTM layers of the given sizes: (batch, steps, features) to (batch, steps, the last size).
 
     Each layer starts open, with a short memory, and passes its input on at about full strength. From
@@ -87,6 +87,9 @@ class Encoder(nn.ModuleList):
         for layer in self:
             x = layer(x)[0]
         return x.transpose(0, 1)
+
+
+Encoder = LSTMStack  # Traders that version 0.1.0 stored name the class so.
 
 
 class Policy(pl.LightningModule):
@@ -111,7 +114,7 @@ class Policy(pl.LightningModule):
         super().__init__()
         self.critic, self.learning_rate = critic, learning_rate
         self.discount, self.entropy, self.unit = discount, entropy, unit
-        self.encoder = Encoder(features, sizes, layer_norm)
+        self.encoder = LSTMStack(features, sizes, layer_norm)
         self.head = nn.Sequential(nn.Linear(sizes[-1] + 1, HEAD), nn.Tanh(), nn.Linear(HEAD, 4))
         self.head.get_parameter("2.bias").data = torch.tensor([0, 0, HOLD_BIAS, 0])
 

@@ -17,6 +17,7 @@ class Probed(Scaled):
 
     Training windows are given another window's volume features, and then another's other features. The
     measure is volume's share of the two mean shifts in the policy's log odds. Names tell which is volume.
+    The parameters are those of `Scaled`, around a `PolicyTrader`.
     """
 
     def fit(self, X: Any, y: Any, known_at: Any = None, label_end: Any = None) -> Probed:

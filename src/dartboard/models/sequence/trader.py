@@ -14,17 +14,44 @@ from dartboard.errors import DartboardError
 from dartboard.models import checks
 from dartboard.models.lightning import seeded, train
 from dartboard.models.sequence.policy import Policy, RandomEpisodes, as_quotes, walk
+from dartboard.models.wrapper import WindowsOnlyMixin
 
 BLOCK = 128
 """Windows encoded at a time when predicting."""
 
 
-class PolicyTrader(BaseEstimator):
-    """`X` is windows of one asset's consecutive bars. `y` is each next bar's `Quotes`, a column per field.
+class PolicyTrader(WindowsOnlyMixin, BaseEstimator):
+    """An LSTM policy that is long or flat in one asset, trained by a policy gradient, after costs.
 
-    An epoch is `updates` steps, each on `batch_size` episodes of `episode_length` decisions, with `rollouts`
-    action sequences drawn through each. In training, the LSTM reads on through an episode from the window of
-    its first bar. In `predict`, every decision reads its own window alone.
+    `X` is windows of consecutive bars. `y` is each next bar's `Quotes`, a column per field. In training, the
+    LSTM reads on through an episode from the window of its first bar. In `predict`, every decision reads its
+    own window alone.
+
+    Parameters
+    ----------
+    window, layers, layer_norm
+        The bars that it reads, the width of each LSTM layer, and whether the layers are normalised.
+    algorithm
+        `reinforce`, with a baseline, or `actor_critic`.
+    epochs, updates, batch_size, episode_length, rollouts
+        An epoch is `updates` steps, each on `batch_size` episodes of `episode_length` decisions, with
+        `rollouts` action sequences drawn through each.
+    learning_rate
+        At first. It is half that after 40 updates, and a third after 80.
+    discount, entropy
+        The weight of each later reward, and of the bonus for exploring.
+    random_state
+        Seeds the weights, the episodes and the actions.
+
+    Examples
+    --------
+    A price that gains 1% a bar, and can always be traded at no cost:
+
+    >>> close, one = 1.01 ** np.arange(41), np.ones(40)
+    >>> quotes = np.column_stack([close[:-1], close[:-1], close[1:], one, one, 0 * one, 0 * one])
+    >>> trader = PolicyTrader(window=2, layers=[4], epochs=3, learning_rate=0.05, random_state=0)
+    >>> trader.fit(np.zeros((40, 2, 1)), quotes).predict(np.zeros((3, 2, 1))).tolist()
+    [1, 1, 1]
     """
 
     input_kind = "sequence"
@@ -82,11 +109,17 @@ class PolicyTrader(BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         self.check()
-        X, y = np.asarray(X, np.float32), np.asarray(y, float)
+        X, y = checks.numbers(self, X, fitting=True, dtype=np.float32), np.asarray(y, float)
+        if X.ndim != 3 or y.shape != (len(X), 7):
+            raise DartboardError(
+                f"X has the shape {X.shape}, and y {y.shape}. Give windows of (samples, steps, features), "
+                "and the seven fields of each next bar's Quotes."
+            )
         quotes = as_quotes(y)
         if len(X) < 2 or not np.array_equal(quotes.previous_close[1:], quotes.close[:-1]):
             raise DartboardError(
-                "The trader needs two or more training bars, in order and with none left out."
+                "The trader needs two or more training bars, in order and with none left out. "
+                f"It has {len(X):,} samples."
             )
         seed = check_random_state(self.random_state).randint(2**31)
         with seeded(seed):
@@ -111,7 +144,7 @@ class PolicyTrader(BaseEstimator):
     @torch.no_grad()
     def log_odds(self, X: Any) -> np.ndarray:
         """Of choosing to be long at each window: a column for when flat, and one for when long."""
-        blocks = torch.tensor(np.asarray(X), dtype=torch.float32).split(BLOCK)
+        blocks = torch.tensor(checks.numbers(self, X, dtype=np.float32)).split(BLOCK)
         return torch.cat([self.policy_(block)[0][:, 0] for block in blocks]).numpy()
 
     def predict(self, X: Any) -> np.ndarray:

@@ -21,11 +21,28 @@ from dartboard.storage import cached
 
 
 class Doc2Vec(TransformerMixin, BaseEstimator):
-    """Unit-length paragraph vectors. `method` is `dbow` or `dm`.
+    """Unit-length paragraph vectors of Korean texts.
 
-    `epochs=None` means 20, and up to 100 for a small corpus, where 20 would leave the vectors untrained.
     Every vector is inferred, those of training texts too, so that a classifier is trained on the kind of
     vector that it will be asked about. A fit is cached, and shared by the classifiers that follow it.
+
+    Parameters
+    ----------
+    method
+        `dbow` or `dm`.
+    size
+        The length of a vector.
+    epochs
+        `None` means 20, and up to 100 for a small corpus, where 20 would leave the vectors untrained.
+    learning_rate, window, min_count
+        Gensim's `alpha`, `window` and `min_count`.
+    random_state
+        Seeds training and inference.
+
+    Examples
+    --------
+    >>> Doc2Vec(size=8).fit_transform(["유상증자 결정", "현금 배당 결정"]).shape
+    (2, 8)
     """
 
     def __init__(

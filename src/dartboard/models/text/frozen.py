@@ -20,7 +20,28 @@ from dartboard.outputs import Outputs
 
 
 class FrozenEncoder(TransformerMixin, BaseEstimator):
-    """Unit-length vectors from `checkpoint`, a hub name or a folder. A grid encodes each text once."""
+    """Unit-length vectors from a pretrained encoder. A grid encodes each text once.
+
+    Parameters
+    ----------
+    checkpoint
+        A hub name or a folder.
+    max_length, truncation
+        The most tokens of a text, and which of a longer one's to keep: `head_tail`, `head` or `tail`.
+    pooling
+        `mean` of the tokens' states, or `cls` for the first token's.
+
+    Examples
+    --------
+    A tiny checkpoint stands in for a real one:
+
+    >>> from pathlib import Path
+    >>> encoder = Encoder.untrained({"hidden_size": 12, "num_hidden_layers": 1}, ["유상증자", "배당"])
+    >>> encoder.model.save_pretrained("tiny")
+    >>> encoder.tokeniser.save(Path("tiny"))
+    >>> FrozenEncoder("tiny").fit_transform(["유상증자", "배당"]).shape
+    (2, 12)
+    """
 
     def __init__(
         self,

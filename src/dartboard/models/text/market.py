@@ -30,8 +30,24 @@ class TextMarket(ClassifierMixin, BaseEstimator):
     before a crash. Here each calendar month weighs the same and has an intercept of its own, which prediction
     leaves out: the weights say which filings do worse than others of their month.
 
-    `C` is the inverse penalty on price features. The text's is chosen among `text_C` by ROC AUC on the latest
-    `valid_size` of the training data, with ties to the first. 0 leaves the text out.
+    Parameters
+    ----------
+    vectoriser
+        A transformer of strings, or `None` to read no text.
+    C
+        The inverse penalty on price features.
+    text_C, valid_size
+        The text's inverse penalty is chosen among `text_C` by ROC AUC on the latest `valid_size` of the
+        training data, with ties to the first. 0 leaves the text out.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn.feature_extraction.text import TfidfVectorizer
+    >>> X = pd.DataFrame({"text": ["rights issue", "dividend"] * 20, "volatility": np.arange(40) // 2})
+    >>> model = TextMarket(TfidfVectorizer()).fit(X, [1, 0] * 20)
+    >>> model.predict(X[:2]).tolist()
+    [1, 0]
     """
 
     input_kind = "text_table"
@@ -54,6 +70,10 @@ class TextMarket(ClassifierMixin, BaseEstimator):
             raise DartboardError("model.C and model.text_C take numbers of 0 or more.")
         if hasattr(self.vectoriser, "check"):
             self.vectoriser.check(first_test)
+
+    def without_text(self) -> TextMarket:
+        """The same model, unfitted, on the price features alone."""
+        return clone(self).set_params(vectoriser=None, text_C=0)
 
     def fit(self, X: Any, y: Any, known_at: Any = None, label_end: Any = None) -> TextMarket:
         self.check()
@@ -96,11 +116,15 @@ class TextMarket(ClassifierMixin, BaseEstimator):
         self.ranks_ = QuantileTransformer(n_quantiles=min(200, len(X)), subsample=None).fit(
             numbers[self.numbers_]
         )
-        self.vectoriser_ = clone(self.vectoriser).fit(distinct(X["text"])[0])
+        self.vectoriser_ = (
+            None if self.vectoriser is None else clone(self.vectoriser).fit(distinct(X["text"])[0])
+        )
 
     def _columns(self, X: Any) -> sparse.csr_array:
         """Ranks among the training rows, with variance 1 and gaps at the median, and then the text."""
         ranks = np.nan_to_num(self.ranks_.transform(X[self.numbers_]) - 0.5) * 12**0.5
+        if self.vectoriser_ is None:
+            return sparse.csr_array(ranks)
         texts, rows = distinct(X["text"])
         return sparse.hstack([ranks, sparse.csr_array(self.vectoriser_.transform(texts))[rows]], format="csr")
 

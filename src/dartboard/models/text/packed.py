@@ -2,8 +2,8 @@
 
 A batch is laid out as blocks of like length, end to end in one matrix of tokens. The linear layers, which are
 nearly all of the work, take that matrix whole, and only attention goes block by block. The weights stay in
-the transformers model, and the results are its own. Architectures not listed here run through that model, a
-block at a time.
+the transformers model, and the results are its own. Any architecture or setting that is not listed here runs
+through that model, a block at a time.
 """
 
 from __future__ import annotations
@@ -19,6 +19,32 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _WIDE_VECTORS = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+_FREE = (
+    # Followed here, or by the layers that are borrowed from the model.
+    "model_type vocab_size max_position_embeddings type_vocab_size sinusoidal_pos_embds embedding_size "
+    "hidden_size dim intermediate_size hidden_dim num_hidden_layers n_layers num_attention_heads n_heads "
+    "num_hidden_groups inner_group_num hidden_act activation layer_norm_eps pad_token_id dtype "
+    "hidden_dropout_prob attention_probs_dropout_prob dropout attention_dropout "
+    # Of heads, of other outputs, or of how the model was made.
+    "architectures transformers_version initializer_range tie_word_embeddings tie_weights_ bos_token_id "
+    "eos_token_id eos_token_ids id2label label2id problem_type finetuning_task classifier_dropout "
+    "classifier_dropout_prob qa_dropout seq_classif_dropout use_cache output_past output_hidden_states "
+    "return_dict chunk_size_feed_forward gradient_checkpointing torchscript use_bfloat16 tokenizer_class "
+    "auto_map author kobert_version pooler_fc_size pooler_num_attention_heads pooler_num_fc_layers "
+    "pooler_size_per_head pooler_type"
+)
+_ANY_VALUE = frozenset(_FREE.split())
+_ONE_VALUE = {
+    **dict.fromkeys(("is_decoder", "is_encoder_decoder", "is_causal", "add_cross_attention"), False),
+    **dict.fromkeys(("gap_size", "net_structure_type", "num_memory_blocks"), 0),
+    "position_embedding_type": "absolute",
+    "directionality": "bidi",
+    "down_scale_factor": 1,
+    "layers_to_keep": [],
+    "pruned_heads": {},
+}
+"""With `_ANY_VALUE`, all that a config may hold for the packed pass to run it."""
 
 
 class Block(NamedTuple):
@@ -70,7 +96,10 @@ def states(model: Any, blocks: list[Block], first_only: bool = False) -> Tensor:
     """The last layer's state of every token, block after block, or only of each text's first."""
     layers = _layers(model)
     if layers is None:
-        parts = [model(input_ids=block.ids, attention_mask=block.real).last_hidden_state for block in blocks]
+        parts = [
+            model(input_ids=ids, attention_mask=None if real is None else real.long(), return_dict=True)[0]
+            for ids, real in blocks
+        ]
         return torch.cat([part[:, 0] if first_only else part.flatten(0, 1) for part in parts])
     hidden = torch.cat([model.embeddings(input_ids=block.ids).flatten(0, 1) for block in blocks])
     if model.config.model_type == "albert":
@@ -166,6 +195,11 @@ _ALBERT = attrgetter(
 
 def _layers(model: Any) -> list[_Layer] | None:
     config = model.config
+    settings = {name: value for name, value in vars(config).items() if not name.startswith("_")}
+    if any(
+        name not in _ONE_VALUE or settings[name] != _ONE_VALUE[name] for name in settings.keys() - _ANY_VALUE
+    ):
+        return None
     if config.model_type in ("bert", "roberta", "xlm-roberta"):
         parts = [_BERT(layer) for layer in model.encoder.layer]
         rates = (config.attention_probs_dropout_prob, config.hidden_dropout_prob, config.hidden_dropout_prob)

@@ -11,16 +11,15 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader
 
 from dartboard.errors import DartboardError
 from dartboard.models import checks
-from dartboard.models.lightning import seeded
+from dartboard.models.lightning import Restartable, seeded
 from dartboard.models.text.checkpoints import Checkpoint
 from dartboard.models.text.encoder import Encoder
 from dartboard.models.text.packed import Block, pack, states
 from dartboard.models.text.settings import check_optimiser
-from dartboard.models.text.training import Learner, Schedule, as_is
+from dartboard.models.text.training import EncoderTraining, Schedule
 from dartboard.outputs import Outputs
 
 ROUND_STEPS = 1000
@@ -75,7 +74,7 @@ class Pretraining:
                 for rows in np.split(order, [np.clip(len(whole) // 50, 1, 1000)])
             )
             pad = encoder.tokeniser.special["pad"]
-            scored: Any = [
+            scored = [
                 _batch(valid, pad, rows) for rows in Schedule(np.arange(len(valid)), self.batch_size, 0)
             ]
             curves = _MaskedLanguageModel(encoder, self).learn(
@@ -84,9 +83,7 @@ class Pretraining:
                 self.epochs,
                 self.trainer,
                 checkpoint=state,
-                valid_batches=DataLoader(
-                    scored, batch_size=None, collate_fn=as_is, generator=torch.Generator()
-                ),
+                valid_batches=Restartable(partial(iter, scored), len(scored)),
             )
         sizes = {"n_texts": len(whole), "n_tokens": sum(map(len, whole)), "unknown_token_share": unknown}
         return encoder, curves | Outputs(sizes)
@@ -121,7 +118,7 @@ def hide(
     return torch.where(chosen, changed, ids), chosen
 
 
-class _MaskedLanguageModel(Learner):
+class _MaskedLanguageModel(EncoderTraining):
     def __init__(self, encoder: Encoder, settings: Pretraining) -> None:
         super().__init__(settings.learning_rate, settings.warmup, settings.weight_decay)
         self.model, self.special, self.vocabulary = (
@@ -159,4 +156,4 @@ def guesses(model: Any, hidden: Tensor) -> Tensor:
         output.last_hidden_state = hidden[None]
 
     with model.base_model.register_forward_hook(swap):
-        return model(input_ids=hidden.new_zeros((1, 1), dtype=torch.long)).logits[0]
+        return model(input_ids=hidden.new_zeros((1, 1), dtype=torch.long), return_dict=True).logits[0]

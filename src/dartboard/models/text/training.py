@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
 import torch
-from torch.utils.data import DataLoader, Sampler
 
-from dartboard.models.lightning import train
+from dartboard.models.lightning import Restartable, train
 from dartboard.outputs import Outputs
 
 
-class Schedule(Sampler[np.ndarray]):
+class Schedule:
     """Shuffled batches of `items`, set by the seed alone so that a resumed run takes the same ones.
 
     A pass over the items is cut into rounds of at most `max_steps`. Lightning sees each round as an epoch, so
@@ -45,7 +45,7 @@ class Schedule(Sampler[np.ndarray]):
             yield batch
 
 
-class Learner(pl.LightningModule):
+class EncoderTraining(pl.LightningModule):
     """AdamW with a linear warm-up and decay, and gradients clipped to norm 1."""
 
     def __init__(self, learning_rate: float, warmup: float, weight_decay: float) -> None:
@@ -61,14 +61,8 @@ class Learner(pl.LightningModule):
         **saving: Any,
     ) -> Outputs:
         self.steps = epochs * schedule.rounds * schedule.steps
-        batches: DataLoader[Any] = DataLoader(
-            _Batches(make_batch),
-            sampler=schedule,
-            batch_size=None,
-            collate_fn=as_is,
-            generator=torch.Generator(),
-        )
-        defaults: dict[str, Any] = {"use_distributed_sampler": False}
+        batches = Restartable(partial(map, make_batch, schedule), len(schedule), schedule)
+        defaults: dict[str, Any] = {}
         if torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False):
             defaults["precision"] = "bf16-mixed"
         outputs = train(
@@ -91,15 +85,3 @@ class Learner(pl.LightningModule):
 
     def on_before_optimizer_step(self, optimizer: Any) -> None:
         torch.nn.utils.clip_grad_norm_(self.parameters(), 1.0, foreach=True)
-
-
-class _Batches(torch.utils.data.Dataset[Any]):
-    def __init__(self, make_batch: Callable[[np.ndarray], Any]) -> None:
-        self.make_batch = make_batch
-
-    def __getitem__(self, items: np.ndarray) -> Any:
-        return self.make_batch(items)
-
-
-def as_is(batch: Any) -> Any:
-    return batch

@@ -23,7 +23,7 @@ from dartboard.models.text.distinct import class_counts, class_weights, distinct
 from dartboard.models.text.encoder import Encoder, check_architecture
 from dartboard.models.text.packed import Pack, pack, pooled
 from dartboard.models.text.settings import check_optimiser, check_reading
-from dartboard.models.text.training import Learner, Schedule
+from dartboard.models.text.training import EncoderTraining, Schedule
 from dartboard.outputs import Outputs
 from dartboard.storage import cache_folder
 
@@ -32,14 +32,39 @@ SAVE_EVERY = 120
 
 
 class TransformerClassifier(ClassifierMixin, BaseEstimator):
-    """Fine-tunes `checkpoint`, a hub name or a folder. The defaults are those of Jeong and Kim (2022).
-
-    With no checkpoint it trains an ALBERT of the given `architecture` from scratch, on the characters of the
-    training texts. `family`, such as `albert`, keeps another kind of checkpoint from running under this
-    model's name. `warmup` is a share of all steps. `trainer` holds options for Lightning's Trainer.
+    """Fine-tune an encoder to classify texts. The defaults are those of Jeong and Kim (2022).
 
     A text that occurs n times is visited √n times an epoch, weighted so that the expected loss is that of all
     n rows. An interrupted fit resumes from its last saved epoch when it is given the same data again.
+
+    Parameters
+    ----------
+    checkpoint
+        A hub name or a folder.
+    family
+        Such as `albert`. It keeps another kind of checkpoint from running under this model's name.
+    architecture
+        With no checkpoint, an ALBERT is trained from scratch on the characters of the training texts. These
+        are the settings in which it differs from KB-ALBERT.
+    max_length, truncation
+        The most tokens of a text, and which of a longer one's to keep: `head_tail`, `head` or `tail`.
+    pooling
+        `cls` for the first token's state, or the `mean` of all.
+    epochs, batch_size, learning_rate, warmup, weight_decay
+        For AdamW, whose rate rises over the first `warmup` share of the steps and then falls to 0.
+    class_weight
+        `balanced` gives each class the same total weight. Or `None`.
+    trainer
+        Options for Lightning's Trainer.
+    random_state
+        Seeds new weights, the batches and dropout.
+
+    Examples
+    --------
+    >>> tiny = {"hidden_size": 24, "intermediate_size": 24, "num_hidden_layers": 1}
+    >>> model = TransformerClassifier(architecture=tiny, epochs=20, learning_rate=0.01, random_state=0)
+    >>> model.fit(["유상증자 결정", "배당 결정"], ["down", "up"]).predict(["배당 결정"]).tolist()
+    ['up']
     """
 
     input_kind = "text"
@@ -133,7 +158,7 @@ class TransformerClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
 
-class _FineTuning(Learner):
+class _FineTuning(EncoderTraining):
     def __init__(self, model: Any, n_classes: int, settings: TransformerClassifier) -> None:
         super().__init__(settings.learning_rate, settings.warmup, settings.weight_decay)
         self.model, self.pooling = model, settings.pooling

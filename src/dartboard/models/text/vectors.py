@@ -11,13 +11,29 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from dartboard.models.text.distinct import class_counts, class_weights, distinct
 from dartboard.outputs import Outputs
+from dartboard.validation.timeline import fit_with_times, times_asked
 
 
 class VectorClassifier(ClassifierMixin, BaseEstimator):
-    """A `vectoriser` of strings, such as TF-IDF, Doc2vec or a frozen encoder, and a `classifier` on top.
+    """Classify texts by their vectors.
 
-    The vectoriser sees each distinct text once. Repeats reach the classifier as sample weights, as does
-    `class_weight`; a classifier that takes no weights gets every row instead, unweighted.
+    Parameters
+    ----------
+    vectoriser
+        A transformer of strings, such as TF-IDF, `Doc2Vec` or `FrozenEncoder`. It is given no repeats.
+    classifier
+        Any scikit-learn classifier. Repeats reach it as sample weights. One that takes no weights, or that
+        asks for the samples' times, gets every row.
+    class_weight
+        `balanced` gives each class the same total weight, if the classifier takes weights. Or `None`.
+
+    Examples
+    --------
+    >>> from sklearn.feature_extraction.text import TfidfVectorizer
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> model = VectorClassifier(TfidfVectorizer(), LogisticRegression())
+    >>> model.fit(["profit rose", "profit fell"], ["up", "down"]).predict(["sales rose"]).tolist()
+    ['up']
     """
 
     input_kind = "text"
@@ -29,21 +45,31 @@ class VectorClassifier(ClassifierMixin, BaseEstimator):
 
     def check(self, first_test: np.datetime64 | None) -> None:
         class_weights(np.ones((1, 2)), self.class_weight)
-        if hasattr(self.vectoriser, "check"):
-            self.vectoriser.check(first_test)
+        for part in (self.vectoriser, self.classifier):
+            if hasattr(part, "check"):
+                part.check(first_test)
 
-    def fit(self, X: Any, y: Any) -> VectorClassifier:
+    def fit(self, X: Any, y: Any, known_at: Any = None, label_end: Any = None) -> VectorClassifier:
         texts, rows = distinct(X)
         self.classes_, counts = class_counts(rows, y)
         self.vectoriser_, self.classifier_ = clone(self.vectoriser), clone(self.classifier)
         vectors = self.vectoriser_.fit_transform(texts)
-        if has_fit_parameter(self.classifier_, "sample_weight"):
-            weights = counts * class_weights(counts, self.class_weight)
+        weights, weighs = (
+            class_weights(counts, self.class_weight),
+            has_fit_parameter(self.classifier_, "sample_weight"),
+        )
+        if weighs and not times_asked(self.classifier_):
             text, code = np.nonzero(counts)
-            self.classifier_.fit(vectors[text], self.classes_[code], sample_weight=weights[text, code])
+            self.classifier_.fit(
+                vectors[text], self.classes_[code], sample_weight=(counts * weights)[text, code]
+            )
         else:
-            self.classifier_.fit(vectors[rows], np.asarray(y))
-        self.outputs_ = getattr(self.vectoriser_, "outputs_", Outputs())
+            others = {"sample_weight": weights[np.searchsorted(self.classes_, y)]} if weighs else {}
+            fit_with_times(self.classifier_, vectors[rows], np.asarray(y), known_at, label_end, **others)
+        first, second = (
+            getattr(part, "outputs_", Outputs()) for part in (self.vectoriser_, self.classifier_)
+        )
+        self.outputs_ = first | second
         return self
 
     def predict(self, X: Any) -> np.ndarray:
