@@ -25,17 +25,19 @@ from dartboard.models.sequence.estimators import LSTM, Seq2Seq
 class PlainLoop:
     """Takes the place of an estimator's training."""
 
-    def fit(self, X, y):
-        self.networks_, batches = self._build(X, y.astype(np.float32), classify=False)
-        steps = [batch for _ in range(self.epochs) for batch in batches]
-        for run, network in enumerate(self.networks_):
+    def _train(self, blueprint, seeds, past, later):
+        for seed in seeds:
+            network, batches = (
+                blueprint.build(seed).train(),
+                self._batches(*past, np.random.default_rng(seed)),
+            )
             optimiser = torch.optim.Adam(network.parameters(), self.learning_rate)
-            for step in steps:
-                window, truth, keep = step[run]
+            for window, truth, keep in (batch for _ in range(self.epochs) for batch in batches):
                 optimiser.zero_grad()
                 torch.nn.functional.mse_loss(network(window, truth, keep), truth).backward()
                 optimiser.step()
-        return self
+            self.networks_.append(network.eval())
+        return {}, []
 
 
 class PlainLSTM(PlainLoop, LSTM):

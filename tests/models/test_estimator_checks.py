@@ -75,6 +75,8 @@ AUTO = {
 BY_NAME = "the check sets with_mean on any class that is called Scaler"
 CUT = "decision_function is compared with threshold_, not 0, as in scikit-learn's TunedThresholdClassifierCV"
 RATIOS = {"check_regressors_train": "it forecasts price ratios, which the check's targets are not"}
+ROUNDING = {"check_methods_subset_invariance", "check_methods_sample_order_invariance"}
+"""Networks may fail these: they allow 1e-7, and float32 rounds differently in batches of another size."""
 CHECKED = [
     (KernelSVC(), {}),
     (KernelSVC("poly"), {"check_fit_check_is_fitted": "it stops, where libsvm runs on, at a kernel of 1e12"}),
@@ -106,7 +108,8 @@ WINDOWS_ONLY = [PricePaths(Ridge()), Calibrated(PricePaths(Ridge())), PolicyTrad
 def test_it_fails_only_the_listed_checks(estimator, exceptions):
     results = check_estimator(estimator, on_fail=None)
     failed = {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"}
-    assert len(results) > 40 and failed.keys() == exceptions.keys(), failed
+    allowed = ROUNDING if isinstance(estimator, NeuralNet) else set()
+    assert len(results) > 40 and failed.keys() - allowed == exceptions.keys(), failed
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -107,7 +107,7 @@ class Blueprint:
         for x in (self.sample, changed):
             with seeded(0), torch.no_grad():
                 results.append(output_of(network, x)[::2])
-        if not torch.allclose(*results, rtol=1e-4, atol=1e-6, equal_nan=True):
+        if not torch.allclose(results[0], results[1], rtol=1e-4, atol=1e-6, equal_nan=True):
             raise DartboardError(
                 "model.module: a sample's output depends on the others in its batch, which could show it the "
                 "future. The batch is the first axis: give recurrent and attention layers batch_first=True."
@@ -139,10 +139,10 @@ class Blueprint:
             way = replace(plain, column=column, own_loss=True)
             batches = [(self.sample, torch.from_numpy(way.targets(np.roll(y, n, 0)))) for n in (0, 1)]
             try:
-                losses = [own_loss(network, batch) for batch in batches]
+                paired, shifted = (own_loss(network, batch) for batch in batches)
             except Exception:  # Another form may suit it, or it may need the Trainer.
                 continue
-            yield 1 + int(not np.isclose(*losses, rtol=1e-6)), way
+            yield 1 + int(not np.isclose(paired, shifted, rtol=1e-6)), way
 
 
 def arguments_of(module: Any, sizes: Mapping[str, str], data: Mapping[str, int], defaults: bool) -> Any:

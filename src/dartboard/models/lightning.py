@@ -32,8 +32,6 @@ class Restartable:
 
     start: Callable[[], Iterator[Any]]
     length: int
-    sampler: Any = None
-    """Lightning tells its `set_epoch` each epoch's number."""
 
     def __len__(self) -> int:
         return self.length

@@ -159,7 +159,8 @@ class NeuralNet(BaseEstimator):
         blueprint = Blueprint.find(self._module(), self.sizes or {}, past, outputs, classify)
         self._chances, y = blueprint.chances, blueprint.targets(y)
         seeds = check_random_state(self.random_state).randint(2**31, size=self.runs).tolist()
-        self.networks_, self.outputs_, best = [], Outputs(), []
+        self.networks_: list[nn.Module] = []
+        self.outputs_, best = Outputs(), []
         for run, group in enumerate([seeds] if self._side_by_side else [[seed] for seed in seeds]):
             curves, epochs = self._train(blueprint, group, (past, y[early]), (X[late], y[late]))
             self.outputs_.curves |= {f"run_{run}_{name}" if run else name: curves[name] for name in curves}
@@ -217,7 +218,7 @@ class NeuralNet(BaseEstimator):
 
     def _encoded(self, y: np.ndarray) -> np.ndarray:
         """Class numbers, which also sets `classes_`, or values: 1-D if there is one per sample."""
-        vars(self).pop("classes_", None)
+        self.__dict__.pop("classes_", None)
         values = y.dtype.kind == "f" and (y.ndim > 1 or type_of_target(y) == "continuous")
         if self.objective == "regression" or (self.objective == "auto" and (values or y.size > len(y))):
             self._flat = y.ndim == 1
@@ -230,12 +231,12 @@ class NeuralNet(BaseEstimator):
     ) -> tuple[Any, list[float]]:
         """Add a trained network for each seed. Returns the curves, and each network's best epoch."""
         networks = [blueprint.build(seed) for seed in seeds]
-        draws = [self._batches(*past, np.random.default_rng(seed)) for seed in seeds]
+        draws = [self._batches(past[0], past[1], np.random.default_rng(seed)) for seed in seeds]
         options: dict[str, Any] = copy.deepcopy(dict(self.trainer or {}))
         if stops := len(later[0]) > 0:
             fixed = list(Batches(later[0], later[1], np.random.default_rng(0), self.batch_size))
             valid = Restartable(partial(iter, fixed), len(fixed))
-            judge = partial(self._judge, *later, valid if blueprint.own_loss else None)
+            judge = partial(self._judge, later[0], later[1], valid if blueprint.own_loss else None)
             kept = KeepBest(networks, judge, self.patience, untrained=self._side_by_side)
             options["callbacks"] = [kept, *options.get("callbacks", ())]
             options["valid_batches"] = valid if overrides(networks[0], "validation_step") else None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -45,6 +46,12 @@ class Schedule:
             yield batch
 
 
+@dataclass
+class _Scheduled(Restartable):
+    sampler: Schedule
+    """Lightning tells a loader's sampler each epoch's number."""
+
+
 class EncoderTraining(pl.LightningModule):
     """AdamW with a linear warm-up and decay, and gradients clipped to norm 1."""
 
@@ -61,7 +68,7 @@ class EncoderTraining(pl.LightningModule):
         **saving: Any,
     ) -> Outputs:
         self.steps = epochs * schedule.rounds * schedule.steps
-        batches = Restartable(partial(map, make_batch, schedule), len(schedule), schedule)
+        batches = _Scheduled(partial(map, make_batch, schedule), len(schedule), schedule)
         defaults: dict[str, Any] = {}
         if torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False):
             defaults["precision"] = "bf16-mixed"
