@@ -1,5 +1,7 @@
 """Small networks for `NeuralNet`, which fills in `features`, `outputs` and `window` from the data."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -93,7 +95,7 @@ class BarTransformer(nn.Module):
             raise DartboardError(f"model.module.hidden={hidden}: give a multiple of heads, which is {heads}.")
         super().__init__()
         self.embed, self.positions = nn.Linear(features, hidden), nn.Parameter(torch.randn(window, hidden))
-        options = {"dropout": 0.0, "batch_first": True, "norm_first": True}
+        options: dict[str, Any] = {"dropout": 0.0, "batch_first": True, "norm_first": True}
         self.layers = nn.Sequential(
             *(nn.TransformerEncoderLayer(hidden, heads, 2 * hidden, **options) for _ in range(layers))
         )

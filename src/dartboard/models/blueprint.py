@@ -57,7 +57,8 @@ class Blueprint:
             arguments_of(module, sizes, data | {"outputs": width}, defaults)
             for defaults, width in product((False, True), widths)
         ]
-        found, problem = [], ""
+        found: list[tuple[int, Blueprint]] = []
+        problem = ""
         for way in (way for number, way in enumerate(ways) if way not in ways[:number]):
             try:
                 found += cls(module, way, sample)._trials(widths, classify)

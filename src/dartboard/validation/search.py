@@ -186,7 +186,7 @@ class ReverseWalkForward(WalkForward):
     step: float = 0.2
     scoring: str | None = None
 
-    def split(self, *data: Any, **times: Any) -> Iterator[Split]:  # type: ignore[override]
+    def split(self, *data: Any, **times: Any) -> Iterator[Split]:
         """Refused: the folds alone would be plain walk-forward validation."""
         raise DartboardError(
             "ReverseWalkForward cannot be scikit-learn's cv, since it fits the model to choose each training "

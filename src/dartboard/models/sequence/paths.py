@@ -127,11 +127,10 @@ class _PerHorizon(Wrapper):
         self.outputs_ = Outputs()
         for bar, fitted in enumerate(self.estimators_, 1):
             own = getattr(fitted, "outputs_", Outputs())
-            metrics, curves, files = (
-                {f"horizon_{bar}_{name}" if bar > 1 else name: value for name, value in values.items()}
-                for values in (own.metrics, own.curves, own.files)
-            )
-            self.outputs_ |= Outputs(metrics, curves, own.tags, files)
+            prefix = f"horizon_{bar}_" if bar > 1 else ""
+            self.outputs_.tags |= own.tags
+            for kind in ("metrics", "curves", "files"):
+                getattr(self.outputs_, kind).update({prefix + k: v for k, v in getattr(own, kind).items()})
         return self
 
     def predict(self, X: Any) -> np.ndarray:
