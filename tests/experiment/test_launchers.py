@@ -11,7 +11,7 @@ from dartboard.errors import DartboardError
 from dartboard.experiment import run
 from dartboard.experiment.config import compose
 from dartboard.experiment.launchers.ray import Ray
-from dartboard.experiment.launchers.remote import arrive, installation
+from dartboard.experiment.launchers.remote import installation, prepare_node
 from dartboard.experiment.launchers.slurm import Submitit
 
 CELL = ["dataset=direction", "data.start=2016-01-01", *QUICK]
@@ -86,4 +86,4 @@ def test_ray_needs_a_cluster_that_answers(monkeypatch):
 
 def test_a_node_with_other_libraries_is_refused(tmp_path):
     with pytest.raises(DartboardError, match=r"scikit-learn is .* on the node .* 0\.1 on the driver"):
-        arrive(installation() | {"scikit-learn": "0.1"}, tmp_path)
+        prepare_node(installation() | {"scikit-learn": "0.1"}, tmp_path)

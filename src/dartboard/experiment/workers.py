@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import atexit
+import contextlib
 import gc
-import math
 import os
+import pickle
 import signal
 import threading
 import time
@@ -13,10 +15,11 @@ from dataclasses import dataclass
 from traceback import format_exception
 from typing import Any, Protocol, TypeVar
 
+import cloudpickle
 import joblib
 import polars as pl
 import psutil
-from joblib.externals import loky
+from joblib.externals.loky.backend import get_context
 
 from dartboard import GC_THRESHOLD
 from dartboard.datasets.samples import Samples
@@ -77,28 +80,46 @@ class InProcess:
 
 
 class Subprocess:
-    """Runs jobs in a process of its own, so that a crash takes only that one cell with it."""
+    """Runs jobs in a process of its own, so that a crash takes only that one cell with it.
+
+    It is no loky executor, since that takes importing torch for a memory leak, and starts the process again.
+    """
 
     def __init__(self, threads: int) -> None:
-        self.threads = threads
-        self._pool = self._start()
+        self.threads, self._closed = threads, False
+        self._start()
+        atexit.register(self.close)  # Or Python would wait for the process to end.
 
     def run(self, job: Job) -> Outputs | Failure:
         return self.call(_run_here, job)
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T | Failure:
-        try:
-            return self._pool.submit(function, *arguments).result()
-        except loky.BrokenProcessPool:
-            self._pool = self._start()
-            return Failure("Its process died, perhaps for lack of memory. Try --jobs 1.")
+        with contextlib.suppress(EOFError, OSError):
+            self._pipe.send_bytes(cloudpickle.dumps((function, arguments)))
+            while self._process.is_alive():  # A process that it started may hold the pipe open.
+                if self._pipe.poll(0.5):
+                    return pickle.loads(self._pipe.recv_bytes())
+        if not self._closed:
+            self._start()
+        return Failure("Its process died, perhaps for lack of memory. Try --jobs 1.")
 
     def close(self) -> None:
-        self._pool.shutdown(kill_workers=True)
+        self._closed = True
+        atexit.unregister(self.close)
+        if self._process.is_alive():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process = psutil.Process(self._process.pid)
+                for member in [*process.children(recursive=True), process]:
+                    with contextlib.suppress(psutil.NoSuchProcess):
+                        member.kill()
+        self._process.join()
 
-    def _start(self) -> loky.ProcessPoolExecutor:
-        limits = dict.fromkeys(THREAD_LIMITS, str(self.threads))
-        return loky.ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=limits)
+    def _start(self) -> None:
+        context, limits = get_context("loky"), dict.fromkeys(THREAD_LIMITS, str(self.threads))
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_serve, args=(theirs, os.getpid()), env=limits)
+        self._process.start()
+        theirs.close()
 
 
 def local_workers(
@@ -117,11 +138,10 @@ def _run_here(job: Job) -> Outputs | Failure:
     return InProcess().run(job)
 
 
-def _follow(driver: int) -> None:
-    """Leave Ctrl-C to the driver, and do not outlive it."""
+def _serve(pipe: Any, driver: int) -> None:
+    """Answer each call. Leave Ctrl-C to the driver, and do not outlive it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.set_threshold(GC_THRESHOLD)
-    loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf  # loky would take importing torch for a leak.
 
     def watch() -> None:
         while os.getppid() == driver:
@@ -129,3 +149,12 @@ def _follow(driver: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            call = pipe.recv_bytes()
+            try:
+                function, arguments = pickle.loads(call)
+                answer = cloudpickle.dumps(function(*arguments))
+            except FIT_ERRORS as error:
+                answer = pickle.dumps(Failure.of(error))
+            pipe.send_bytes(answer)

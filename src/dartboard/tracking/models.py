@@ -1,8 +1,7 @@
-"""MLflow's model format, written directly: `log_model` takes longer than a cheap cell does."""
+"""A run's files as an MLflow model. They are made in memory: `log_model` takes longer than a cheap cell."""
 
-import json
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -15,50 +14,35 @@ CODE = "code"
 
 def signature(
     inputs: Mapping[str, str], required: Sequence[str], outputs: Mapping[str, str], params: Sequence[str]
-) -> dict[str, str]:
+) -> Any:
     """Columns are given with MLflow's names for their types. Each parameter is an optional string."""
-    parts = {
-        "inputs": [
-            {"type": kind, "name": name, "required": name in required} for name, kind in inputs.items()
-        ],
-        "outputs": [{"type": kind, "name": name, "required": True} for name, kind in outputs.items()],
-        "params": [{"name": name, "type": "string", "default": "", "shape": None} for name in params],
-    }
-    return {part: json.dumps(columns) for part, columns in parts.items()}
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+    from mlflow.types.schema import AnyType
+
+    def columns(kinds: Mapping[str, str], needed: Container[str]) -> Any:
+        return Schema([ColSpec(AnyType() if t == "any" else t, n, n in needed) for n, t in kinds.items()])
+
+    texts = ParamSchema([ParamSpec(name, "string", "") for name in params])
+    return ModelSignature(columns(inputs, required), columns(outputs, outputs), texts)
 
 
 def model_files(
     loader: str,
-    signature: dict[str, str],
+    signature: Any,
     requirements: Sequence[str],
     metadata: dict[str, Any],
     code: Mapping[str, bytes],
 ) -> dict[str, bytes]:
     """What makes `FOLDER` a `python_function` model, which the module `loader`'s `_load_pyfunc` opens."""
-    python = platform.python_version()
-    flavour = {
-        "loader_module": loader,
-        "python_version": python,
-        "env": {"conda": "conda.yaml", "virtualenv": "python_env.yaml"},
-        "code": CODE if code else None,
-    }
-    conda = [f"python={python}", "pip", {"pip": list(requirements)}]
-    documents = {
-        "MLmodel": {
-            "artifact_path": FOLDER,
-            "flavors": {"python_function": flavour},
-            "signature": signature,
-            "metadata": metadata,
-        },
-        "python_env.yaml": {
-            "python": python,
-            "build_dependencies": ["pip"],
-            "dependencies": ["-r requirements.txt"],
-        },
-        "conda.yaml": {"name": "dartboard", "channels": ["conda-forge"], "dependencies": conda},
-    }
-    files = {name: _as_yaml(json.dumps(document)) for name, document in documents.items()}
-    files["requirements.txt"] = "".join(f"{line}\n" for line in requirements).encode()
+    from mlflow.models import Model
+    from mlflow.pyfunc import add_to_model
+
+    model = Model(artifact_path=FOLDER, signature=signature, metadata=metadata)
+    add_to_model(
+        model, loader, code=CODE if code else None, conda_env="conda.yaml", python_env="python_env.yaml"
+    )
+    files = {"MLmodel": model.to_yaml().encode()} | _environment(tuple(requirements))
     files |= {f"{CODE}/{name}": content for name, content in code.items()}
     return {f"{FOLDER}/{name}": content for name, content in files.items()}
 
@@ -71,5 +55,15 @@ def bad_request(message: str) -> Exception:
 
 
 @lru_cache(maxsize=64)
-def _as_yaml(document: str) -> bytes:
-    return yaml.safe_dump(json.loads(document), sort_keys=False).encode()
+def _environment(requirements: tuple[str, ...]) -> dict[str, bytes]:
+    """The three files that MLflow's manual lets a model's author write."""
+    python = platform.python_version()
+    conda = [f"python={python}", "pip", {"pip": list(requirements)}]
+    texts = {
+        "requirements.txt": "".join(f"{line}\n" for line in requirements),
+        "conda.yaml": yaml.dump({"name": "dartboard", "channels": ["conda-forge"], "dependencies": conda}),
+        "python_env.yaml": yaml.dump(
+            {"python": python, "build_dependencies": ["pip"], "dependencies": ["-r requirements.txt"]}
+        ),
+    }
+    return {name: text.encode() for name, text in texts.items()}

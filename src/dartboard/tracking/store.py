@@ -1,52 +1,44 @@
 """Where runs are kept."""
 
 import os
-import sqlite3
-from contextlib import closing
+import uuid
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from filelock import FileLock
 
 from dartboard.storage import atomic, state_folder
+from dartboard.tracking.moves import follow_move, location
 
 UI_PORT = 5000
-
-
-def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Path('mlflow.db').absolute()}"
+SQLITE = "sqlite:///"
 
 
 def prepare_store() -> str:
     """The tracking URI. A new SQLite file is built aside, so that nothing ever meets half of one."""
-    uri = tracking_uri()
-    if not uri.startswith("sqlite:///") or "?" in uri:
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"
+    if not uri.startswith(SQLITE) or "?" in uri:
         return uri
-    database = Path(uri.removeprefix("sqlite:///")).absolute()
+    database = Path(unquote(uri.removeprefix(SQLITE))).absolute()
     with FileLock(state_folder() / "store.lock"):
         if not database.exists():
-            from mlflow.store.db.utils import _initialize_tables
-            from sqlalchemy import URL, create_engine
+            from mlflow.db import commands
 
             with atomic(database) as partial:
-                engine = create_engine(URL.create("sqlite", database=str(partial)))
-                _initialize_tables(engine)
-                engine.dispose()
-        elif not os.environ.get("MLFLOW_TRACKING_URI"):
-            _follow_move(database)
-    return f"sqlite:///{database}"
+                commands.main(["upgrade", _uri(partial)], standalone_mode=False)  # `mlflow db upgrade`
+        elif database.parent.samefile("."):
+            follow_move(database)
+    return _uri(database)
 
 
-def _follow_move(database: Path) -> None:
-    """MLflow stores absolute paths. After the folder is renamed or copied, point them at its own `mlruns`."""
-    with closing(sqlite3.connect(database, timeout=60)) as store, store:
-        for number, old in store.execute(
-            "SELECT experiment_id, artifact_location FROM experiments"
-        ).fetchall():
-            new = database.with_name("mlruns") / str(number)
-            if not (old.startswith("/") and old.endswith(f"/mlruns/{number}")) or old == str(new):
-                continue
-            here = [(str(run / "artifacts"), run.name) for run in new.glob("*")]
-            store.executemany("UPDATE runs SET artifact_uri = ? WHERE run_uuid = ?", here)
-            store.execute(
-                "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?", (str(new), number)
-            )
+def artifact_location(uri: str) -> str | None:
+    """For a new experiment: None leaves it to MLflow, which misreads a folder named like `a%20b`."""
+    folder = Path("mlruns", uuid.uuid4().hex).absolute()
+    if not uri.startswith(SQLITE) or location(folder) == str(folder):
+        return None
+    folder.mkdir(parents=True)
+    return location(folder)
+
+
+def _uri(database: Path) -> str:
+    return SQLITE + "".join(quote(letter) if letter in "%?#" else letter for letter in str(database))

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from filelock import FileLock
 
@@ -23,7 +23,7 @@ from dartboard.outputs import Outputs
 from dartboard.storage import state_folder
 from dartboard.tracking.provenance import Input
 from dartboard.tracking.records import Record, read_file
-from dartboard.tracking.store import UI_PORT, prepare_store
+from dartboard.tracking.store import UI_PORT, artifact_location, prepare_store
 
 _MAX_VALUE = 5000  # MLflow's limit on the length of a tag.
 
@@ -92,7 +92,7 @@ class Tracker:
         )
         if inputs:
             self.client.log_inputs(run_id, [_dataset_input(item) for item in inputs])
-        self._write_files(run, outputs.files)
+        self.write_files(run, outputs.files)
         self.client.set_terminated(run_id, status)
         return run_id
 
@@ -189,12 +189,14 @@ class Tracker:
                 if found is not None and found.lifecycle_stage == "deleted":
                     raise DartboardError(
                         f"The MLflow experiment {name} is in the bin. Restore it with `mlflow experiments "
-                        f"restore -x {found.experiment_id}`, or set MLFLOW_EXPERIMENT_NAME to another name."
+                        f"restore -x {found.experiment_id}`, or set mlflow.experiment to another name."
                     )
                 # The tag opens the experiment in the UI's table of runs, and not in its view of traces.
                 kind = {"mlflow.experimentKind": "custom_model_development"}
                 self._experiments[name] = (
-                    found.experiment_id if found else self.client.create_experiment(name, tags=kind)
+                    found.experiment_id
+                    if found
+                    else self.client.create_experiment(name, artifact_location(self.uri), kind)
                 )
         return self._experiments[name]
 
@@ -231,7 +233,8 @@ class Tracker:
         with tempfile.TemporaryDirectory() as folder:
             return Path(self.client.download_artifacts(run_id, name, folder)).read_bytes()
 
-    def _write_files(self, run: Any, files: dict[str, bytes]) -> None:
+    def write_files(self, run: Any, files: dict[str, bytes]) -> None:
+        """Add artifacts to one of MLflow's runs."""
         if (folder := _local_folder(run)) is not None:
             _write_all(folder, files)
             return
@@ -247,10 +250,9 @@ def _write_all(folder: Path, files: dict[str, bytes]) -> None:
 
 
 def _local_folder(run: Any) -> Path | None:
-    from mlflow.utils.file_utils import local_file_uri_to_path
-
     uri = run.info.artifact_uri
-    return Path(local_file_uri_to_path(uri)) if uri.startswith(("/", "file:")) else None
+    path = urlsplit(uri).path if uri.startswith("file:") else uri
+    return Path(unquote(path)) if path.startswith("/") else None
 
 
 def _dataset_input(item: Input) -> Any:

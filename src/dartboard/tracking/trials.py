@@ -63,5 +63,5 @@ class TuningRun:
         client, now = self.tracker.client, int(time.time() * 1000)
         metrics = [Metric(k, float(v), now, 0) for k, v in outputs.metrics.items() if math.isfinite(v)]
         client.log_batch(self.run_id, metrics, tags=[RunTag(*tag) for tag in outputs.tags.items()])
-        self.tracker._write_files(client.get_run(self.run_id), outputs.files)
+        self.tracker.write_files(client.get_run(self.run_id), outputs.files)
         return self.tracker.record(self.run_id)

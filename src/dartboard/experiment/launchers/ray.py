@@ -15,8 +15,8 @@ from urllib.parse import urlsplit
 from dartboard.datasets.samples import Samples
 from dartboard.errors import DartboardError
 from dartboard.experiment.fingerprint import digest
-from dartboard.experiment.launchers.parcels import Parcel, parcel_of
-from dartboard.experiment.launchers.remote import MAX_AT_ONCE, arrive, installation
+from dartboard.experiment.launchers.remote import MAX_AT_ONCE, installation, prepare_node
+from dartboard.experiment.launchers.sent_files import SentFiles, send_path
 from dartboard.experiment.named_paths import named_paths, replaced
 from dartboard.experiment.plan import Job
 from dartboard.experiment.workers import FIT_ERRORS, THREAD_LIMITS, Failure, Worker, execute
@@ -55,13 +55,13 @@ class Ray:
                 runtime_env={"env_vars": dict.fromkeys(THREAD_LIMITS, str(self.cpus))},
             )
             paths = {path for job in jobs for path in named_paths(job.cell.config["model"])}
-            cargo = _Cargo(
+            shared = _SharedInputs(
                 installation(),
-                Parcel(digest(code), {name: ray.put(content) for name, content in code.items()}),
-                {path: parcel_of(ray, Path(path).expanduser()) for path in paths},
+                SentFiles(digest(code), {name: ray.put(content) for name, content in code.items()}),
+                {path: send_path(ray, Path(path).expanduser()) for path in paths},
             )
             samples = {file: ray.put(file.read_bytes()) for file in {job.samples_file for job in jobs}}
-            yield [_RayWorker(ray, task, cargo, samples) for _ in range(min(slots, len(jobs), MAX_AT_ONCE))]
+            yield [_RayWorker(ray, task, shared, samples) for _ in range(min(slots, len(jobs), MAX_AT_ONCE))]
 
     def _slots(self, resources: dict[str, float]) -> int:
         by_cpus = resources.get("CPU", 0) / self.cpus
@@ -69,22 +69,22 @@ class Ray:
 
 
 @dataclass(frozen=True)
-class _Cargo:
+class _SharedInputs:
     installation: dict[str, str]
-    code: Parcel
-    paths: dict[str, Parcel]
+    code: SentFiles
+    paths: dict[str, SentFiles]
     """By the text that names each in a model's config."""
 
 
 class _RayWorker:
-    def __init__(self, ray: Any, task: Any, cargo: _Cargo, samples: dict[Path, Any]) -> None:
-        self.ray, self.task, self.cargo, self.samples = ray, task, cargo, samples
+    def __init__(self, ray: Any, task: Any, shared: _SharedInputs, samples: dict[Path, Any]) -> None:
+        self.ray, self.task, self.shared, self.samples = ray, task, shared, samples
         self.running: Any = None
         self.closed = False
 
     def run(self, job: Job) -> Outputs | Failure:
         # In a list, so that Ray hands over the reference, and a process that has the samples skips them.
-        self.running = self.task.remote(job, [self.samples[job.samples_file]], self.cargo)
+        self.running = self.task.remote(job, [self.samples[job.samples_file]], self.shared)
         while not self.closed:
             try:
                 return self.ray.get(self.running, timeout=0.5)
@@ -145,7 +145,7 @@ _samples: dict[str, Samples] = {}
 """The latest that this process has read, by digest."""
 
 
-def _run_there(job: Job, stored: list[Any], cargo: _Cargo) -> Outputs | Failure:
+def _run_there(job: Job, stored: list[Any], shared: _SharedInputs) -> Outputs | Failure:
     import ray
 
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dartboard"
@@ -153,10 +153,10 @@ def _run_there(job: Job, stored: list[Any], cargo: _Cargo) -> Outputs | Failure:
     os.chdir(home)
     config = job.cell.config
     try:
-        arrive(cargo.installation, cargo.code.unpacked())
+        prepare_node(shared.installation, shared.code.local_folder())
         here = {
-            text: str(parcel.unpacked() / Path(text).name)
-            for text, parcel in cargo.paths.items()
+            text: str(files.local_folder() / Path(text).name)
+            for text, files in shared.paths.items()
             if replaced(config["model"], {text: ""}) != config["model"]
         }
         if job.samples_file.name not in _samples:

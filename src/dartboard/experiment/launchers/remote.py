@@ -21,7 +21,7 @@ def installation() -> dict[str, str]:
     return library_versions() | {"dartboard's code": code[:8]}
 
 
-def arrive(drivers: dict[str, str], code: Path) -> None:
+def prepare_node(drivers: dict[str, str], code: Path) -> None:
     """Refuse an installation other than the driver's, which the cell's fingerprint describes."""
     for name, wanted in drivers.items():
         found = installation().get(name, "missing")

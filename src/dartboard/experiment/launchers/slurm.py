@@ -19,7 +19,7 @@ from typing import Any
 import joblib
 
 from dartboard.errors import DartboardError
-from dartboard.experiment.launchers.remote import MAX_AT_ONCE, arrive, installation
+from dartboard.experiment.launchers.remote import MAX_AT_ONCE, installation, prepare_node
 from dartboard.experiment.plan import Job
 from dartboard.experiment.workers import Failure, InProcess, Worker
 from dartboard.outputs import Outputs
@@ -83,7 +83,7 @@ class _Task:
     def __call__(self, job: Job) -> Outputs | Failure:
         os.environ.pop("SLURM_NTASKS", None)  # Or Lightning expects Slurm to have started a task per GPU.
         try:
-            arrive(self.installation, self.shared / "code")
+            prepare_node(self.installation, self.shared / "code")
         except DartboardError as error:
             return Failure.of(error)
         return InProcess().run(replace(job, samples_file=self.shared / job.samples_file.name))

@@ -15,13 +15,13 @@ MAX_SHIPPED_BYTES = 20_000_000_000
 
 
 @dataclass(frozen=True)
-class Parcel:
+class SentFiles:
     """Files in the object store, which each node writes to its own disk once."""
 
     digest: str
     files: dict[str, Any]
 
-    def unpacked(self) -> Path:
+    def local_folder(self) -> Path:
         import ray
 
         folder = Path("shipped", self.digest).absolute()
@@ -37,7 +37,7 @@ class Parcel:
         return folder
 
 
-def parcel_of(ray: Any, path: Path) -> Parcel:
+def send_path(ray: Any, path: Path) -> SentFiles:
     """A file or folder under its own name, less hidden files such as a clone's `.git`."""
     found = {Path(path.name, file.relative_to(path)): file for file in [path, *path.rglob("*")]}
     files = {
@@ -48,4 +48,4 @@ def parcel_of(ray: Any, path: Path) -> Parcel:
     if sum(file.stat().st_size for file in files.values()) > MAX_SHIPPED_BYTES:
         raise DartboardError(f"{path} is over the {MAX_SHIPPED_BYTES // 10**9} GB that can be sent to nodes.")
     hashes = {name: dvc_hash(file) for name, file in files.items()}
-    return Parcel(digest(hashes), {name: ray.put(file.read_bytes()) for name, file in files.items()})
+    return SentFiles(digest(hashes), {name: ray.put(file.read_bytes()) for name, file in files.items()})

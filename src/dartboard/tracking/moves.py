@@ -1,0 +1,44 @@
+"""The one use of MLflow's own tables, which tests/tracking/test_store.py pins.
+
+MLflow stores the absolute path of each run's files, and has no call or command that changes one. Logging
+the runs anew would change their ids. So after a workspace is moved or copied, the paths are changed in SQL.
+"""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import unquote
+
+PATH_COLUMNS = (
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
+
+
+def location(folder: Path) -> str:
+    """The folder, written so that MLflow reads it back as it is."""
+    return folder.as_uri() if set(str(folder)) & set("%?#") else str(folder)
+
+
+def follow_move(database: Path) -> None:
+    """Point the store at the `mlruns` beside it, so that a copy never reads or writes the original's."""
+    with closing(sqlite3.connect(database, timeout=60)) as store, store:
+        listed = store.execute("SELECT experiment_id, artifact_location FROM experiments").fetchall()
+        for number, old in listed:
+            was = Path(unquote(old.removeprefix("file://")))
+            new = database.parent.resolve() / "mlruns" / was.name
+            ours = was.is_absolute() and was.parent.name == "mlruns"
+            if not ours or old == location(new) or not (was.name == str(number) or new.is_dir()):
+                continue
+            for table, column in PATH_COLUMNS if new.is_dir() else ():  # Else the files stayed behind.
+                store.execute(
+                    f"UPDATE {table} SET {column} = :new || substr({column}, length(:old)) "
+                    f"WHERE substr({column}, 1, length(:old)) = :old",
+                    {"old": f"{old}/", "new": location(new)},
+                )
+            store.execute(
+                "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?",
+                (location(new), number),
+            )
