@@ -25,7 +25,7 @@ from dartboard.experiment.tasks import task_for
 from dartboard.times import parse_time
 from dartboard.tracking.models import CODE
 
-_STILL_PREDICTED = ("unlabelled", "unfinished", "no_entry", "fault")
+_STILL_PREDICTED = ("unlabelled", "unfinished", "no_entry", "still_halted", "fault")
 """Reasons for which a sample has no target, but stays."""
 _TYPES: dict[str, Any] = {
     "string": pl.String,
