@@ -259,6 +259,6 @@ def test_the_one_asset_form_agrees_with_the_ledger(bars, seed, room):
     history = ledger.run(Order(bar, np.array([0]), row[None]) for bar, row in enumerate(weights.T))
     trail = follow(wanted, ledger.quotes[:, 0], room)
     np.testing.assert_allclose(trail.equity, history.equity.T)
-    trades = np.stack([history.traded, history.costs]) / history.equity_before
+    trades = np.stack([history.traded, history.costs])
     np.testing.assert_allclose([abs(trail.bought), trail.costs], trades[..., 0], atol=1e-12)
     assert (trail.ordered, trail.filled) == pytest.approx((ledger.ordered, ledger.filled))

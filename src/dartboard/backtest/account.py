@@ -70,9 +70,8 @@ class Account:
             "cash": np.zeros(len(quotes)),
         }
         darts, trades = self._darts(predictions, quotes, room), np.sign(trail.bought).astype(int)
-        backtest = report(
-            bars["time"].to_numpy(), returns, darts, traded=abs(trail.bought), costs=trail.costs
-        )
+        traded, costs = np.stack([abs(trail.bought), trail.costs]) / trail.before
+        backtest = report(bars["time"].to_numpy(), returns, darts, traded=traded, costs=costs)
         backtest.metrics |= {
             "trades": float(np.count_nonzero(trades)),
             "exposure": float(trail.position.mean()),

@@ -73,7 +73,7 @@ def traded_value(bars: pl.DataFrame, market: Market) -> pl.Series:
     if "value" in bars.columns:
         value = pl.when(pl.col("value").fill_nan(None) > 0).then("value").otherwise(value)
     values = bars.select(value).to_series()
-    names = bars["symbol"].unique()
+    names = bars["symbol"].rle().struct.field("value")
     indices = names.filter(names.str.to_uppercase().str.contains(INDEX))
     if indices.is_empty() and (values > 0).fill_null(False).all():
         return values

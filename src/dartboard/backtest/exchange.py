@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -39,6 +39,8 @@ class Exchange:
     bars
         The columns that quotes are made of, with stale opens taken out, and `room`: the most that can be
         traded in the bar, as a share of the capital. It is infinite where the file has no volume.
+    symbols
+        In the order of `bars`.
     capital
         The money invested, in the prices' currency.
 
@@ -52,7 +54,8 @@ class Exchange:
 
     def __init__(self, bars: pl.DataFrame, market: Market, settings: Settings) -> None:
         self.market, self.settings = market, settings
-        self.capital = settings.capital or default_capital(market, bars["symbol"].unique())
+        self._lengths, self.symbols = bars["symbol"].rle().struct.unnest()
+        self.capital = settings.capital or default_capital(market, self.symbols)
         self.survivors_only = survivors_only(bars)
         self._guessed = "restated" in bars.columns and (
             "value" not in bars.columns or bars["value"].has_nulls()
@@ -70,6 +73,15 @@ class Exchange:
     def calendar(self) -> pl.Series:
         """Every time at which some symbol has a bar."""
         return self.bars["time"].unique().sort()
+
+    def parts(self) -> Iterator[pl.DataFrame]:
+        """Each symbol's rows of `bars`, in the order of `symbols`."""
+        return map(self.bars.slice, self._lengths.cum_sum() - self._lengths, self._lengths)
+
+    @property
+    def last_times(self) -> pl.Series:
+        """The time of each symbol's last bar."""
+        return self.bars["time"].gather(self._lengths.cum_sum() - 1)
 
     def rules(self, symbol: str) -> Market:
         """One symbol's taxes and limits, with the costs that the settings give."""
@@ -110,20 +122,19 @@ class Exchange:
         That is the first close at which it could be sold, or the delisting value if it never could. One that
         is still halted when the data ends keeps its last close.
         """
-        trading = self.bars.filter(pl.col("time") == end, pl.col("traded"))["symbol"]
-        if end == self.calendar[-1] or len(trading) == self.bars["symbol"].n_unique():
+        if end == self.calendar[-1]:
             return {}
-        ratios = {}
-        for own in self.bars.filter(~pl.col("symbol").is_in(trading.implode())).partition_by("symbol"):
-            if own["time"][0] > end or own["time"][-1] < end:
+        trading, ratios = set(self.bars.filter(pl.col("time") == end, pl.col("traded"))["symbol"]), {}
+        for symbol, last, own in zip(self.symbols, self.last_times, self.parts(), strict=True):
+            if symbol in trading or last < end or own["time"][0] > end:
                 continue
             quotes = self.quotes(own)[int(own["time"].search_sorted(end, side="right")) - 1 :]
             if len(sales := np.flatnonzero(quotes.can_sell[1:])):
                 price = quotes.close[1 + sales[0]]
             else:
-                delisted = own["time"][-1] < self.calendar[-1]
+                delisted = last < self.calendar[-1]
                 price = quotes.close[-1] * (self.settings.delisting_value if delisted else 1)
-            ratios[own["symbol"][0]] = price / quotes.close[0]
+            ratios[symbol] = price / quotes.close[0]
         return ratios
 
     def annotate(self, backtest: Backtest, ordered: float, filled: float) -> Backtest:

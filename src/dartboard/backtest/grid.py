@@ -24,14 +24,13 @@ class TradingGrid:
         bars, calendar = exchange.bars, exchange.calendar
         first = max(0, int(calendar.search_sorted(start, side="right")) - 1)
         self.time = calendar[first : calendar.search_sorted(end, side="right")].to_numpy()
-        last_bars = bars.group_by("symbol").agg(pl.col("time").max()).sort("symbol")
-        self.symbols = last_bars["symbol"]
+        self.symbols = exchange.symbols
         if len(self.time) * len(self.symbols) > MAX_CELLS:
             raise DartboardError(
                 f"A backtest of {len(self.symbols):,} symbols over {len(self.time):,} bars is past the limit "
                 f"of {MAX_CELLS:,} in all. Set data.interval or data.symbols."
             )
-        self.delisted_at = self.next_bar(last_bars["time"])
+        self.delisted_at = self.next_bar(exchange.last_times)
 
         # From the day before, since price limits are measured from its close.
         lead = first - max(0, int(calendar.dt.date().search_sorted(calendar[first].date())) - 1)

@@ -44,8 +44,11 @@ def stale_symbols(bars: pl.DataFrame, market: Market) -> list[str]:
     """
     continuous = market.name == "crypto" or (bars["time"].head(10_000).dt.hour() > 0).any()
     symbol, open, close = pl.col("symbol"), pl.col("open"), pl.col("close")
-    repeats = bars.group_by("symbol").agg(share=(open == close.shift()).mean())
-    suspects = repeats.filter(pl.col("share") > (STICKY if continuous else COPIED))["symbol"]
+    lengths, symbols = bars["symbol"].rle().struct.unnest()
+    repeats = (bars["open"] == bars["close"].shift()).fill_null(False).cum_sum().gather(lengths.cum_sum() - 1)
+    suspects = symbols.filter(
+        repeats - repeats.shift(fill_value=0) > (lengths - 1) * (STICKY if continuous else COPIED)
+    )
     if suspects.is_empty():
         return []
 

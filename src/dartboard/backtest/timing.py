@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import fields
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -77,11 +78,14 @@ def _long_flat(predictions: pl.DataFrame, exchange: Exchange) -> Backtest:
     shifts = np.append(0, np.random.default_rng(0).random(exchange.settings.darts))
     values, trades = _Total(1 + len(shifts), len(time)), np.zeros((2, len(time)))
     steps = len(shifts) * max(len(time), predictions.height)
+    first_day = predictions["known_at"].to_numpy()[0].astype("datetime64[D]")
     halts, orders = exchange.after_halts(end), np.zeros(2)
-    for key, own in exchange.bars.partition_by("symbol", as_dict=True).items():
-        if key not in calls or own["time"][-1] <= calls[key]["known_at"][0]:
+    for symbol, own in zip(exchange.symbols, exchange.parts(), strict=True):
+        if (key := (symbol,)) not in calls or own["time"][-1] <= calls[key]["known_at"][0]:
             continue
-        own_time, quotes, room = _until_the_end(own, time, exchange, halts.get(key[0]))
+        # Price limits are measured from the close of the day before.
+        own = own[max(0, int(np.searchsorted(own["time"].to_numpy(), first_day)) - 1) :]
+        own_time, quotes, room = _until_the_end(own, time, exchange, halts.get(symbol))
         latest = np.searchsorted(calls[key]["known_at"].to_numpy(), own_time) - 1
         if not (active := (latest >= 0) & (own_time <= time[-1])).any():
             continue
@@ -92,13 +96,11 @@ def _long_flat(predictions: pl.DataFrame, exchange: Exchange) -> Backtest:
         trail = follow(agents, quotes[active], room[active] * len(calls), steps)
         columns = np.searchsorted(time, own_time[active])
         values.add(columns, trail.equity)
-        trades[:, columns] += np.stack([np.abs(trail.bought), trail.costs]) * np.append(
-            1, trail.equity[0, :-1]
-        )
+        trades[:, columns] += np.abs(trail.bought), trail.costs
         orders += trail.ordered, trail.filled
     equity = values.of(len(calls))
-    before = np.maximum(equity[:, :-1], np.finfo(float).tiny)
-    returns, (traded, costs) = equity[:, 1:] / before - 1, trades / before[0]
+    returns, (traded, costs) = (equity[1:] / equity[:-1]).T, trades / equity[:-1, 0]
+    returns -= 1
     named = {"strategy": returns[0], "buy_and_hold": returns[1]}
     survivors = exchange.survivors_only if len(calls) > 1 else None
     backtest = report(time, named, returns[2:], traded=traded, costs=costs, survivors=survivors)
@@ -129,22 +131,25 @@ class _Total:
     """The summed values of accounts that live through different bars. No digits are lost in a ruin."""
 
     def __init__(self, agents: int, bars: int) -> None:
-        self.living, self.ended = np.zeros((2, agents, bars + 2))
-        self.started = np.zeros(bars + 2)
+        self.living, self.started = np.zeros((bars + 1, agents)), np.zeros(bars + 1)
+        self.ended: dict[int, np.ndarray] = {}
 
     def add(self, columns: np.ndarray, equity: np.ndarray) -> None:
-        first, last = columns[0] + 1, columns[-1] + 2
+        first, last, values = columns[0] + 1, columns[-1] + 2, equity.T
         if last - first > len(columns):
-            equity = np.repeat(equity, np.diff(columns, append=columns[-1] + 1), axis=1)
-        self.living[:, first:last] += equity
-        self.ended[:, last] += equity[:, -1]
+            values = np.repeat(values, np.diff(columns, append=columns[-1] + 1), axis=0)
+        self.living[first:last] += values
+        self.ended[last] = self.ended.get(last, 0) + values[-1]
         self.started[first] += 1
 
     def of(self, accounts: int) -> np.ndarray:
-        """At the start, and at each close. An account is worth 1 until its first bar."""
-        self.living += np.cumsum(self.ended, axis=1, out=self.ended)
-        self.living += accounts - self.started.cumsum()
-        return self.living[:, :-1]
+        """A row for the start and each close, never quite 0. An account is worth 1 until its first bar."""
+        rest = np.zeros(self.living.shape[1])
+        for last, following in pairwise([*sorted(self.ended), len(self.living)]):
+            rest += self.ended[last]
+            self.living[last:following] += rest
+        self.living += (accounts - self.started.cumsum() + np.finfo(float).tiny)[:, None]
+        return self.living
 
 
 def _avoid(predictions: pl.DataFrame, exchange: Exchange) -> Backtest:

@@ -106,17 +106,20 @@ class Ledger:
             self._close_out(bar, now, gone)
         due = self._waiting & (now.can_buy | now.can_sell) & (self.room[bar] > 0)
         if order is not None:
-            self._place(bar, now, order)
             due[order.assets] = True
         if due.any():
-            self._trade(bar, now, np.flatnonzero(due))
+            value = self.cash + now.open @ self.shares
+            if order is not None:
+                self._place(bar, now, order, value)
+            self._trade(bar, now, np.flatnonzero(due), value)
         self.history.equity[bar] = self.cash + now.close @ self.shares
 
-    def _place(self, bar: int, now: Quotes, order: Order) -> None:
+    def _place(self, bar: int, now: Quotes, order: Order, value: np.ndarray) -> None:
         """Replace the standing orders, and note how much of the new ones this open can take."""
         assets, weights = order.assets, order.weights
-        self._targets[assets] = np.where(np.isnan(weights), self._targets[assets], weights)
-        terms, value = now[assets], self.cash + now.open @ self.shares
+        left = np.isnan(weights)
+        self._targets[assets] = np.where(left, self._targets[assets], weights) if left.any() else weights
+        terms = now[assets]
         shut = ~(terms.can_buy & terms.can_sell)
         change = weights[shut] * value - self.shares[assets[shut]] * terms.open[shut, None]
         passed = fills(change > 0, terms.can_buy[shut, None], terms.can_sell[shut, None])
@@ -127,16 +130,17 @@ class Ledger:
         self.ordered += first.sum()
         self.filled += np.minimum(first, self.room[bar, assets]).sum()
 
-    def _trade(self, bar: int, now: Quotes, assets: np.ndarray) -> None:
+    def _trade(self, bar: int, now: Quotes, assets: np.ndarray, value: np.ndarray) -> None:
         """Sell first. Purchases shrink in proportion if the cash does not cover them and their costs."""
         terms, room = now[assets, None], self.room[bar, assets, None]
         targets, shares = self._targets[assets], self.shares[assets]
-        value = self.cash + now.open @ self.shares
-        change = targets * value - shares * terms.open
+        change = targets * value
+        change -= shares * terms.open
         change[np.isnan(change)] = 0
-        possible = np.clip(change, -np.where(terms.can_sell, room, 0), np.where(terms.can_buy, room, 0))
-        done = possible == change
-        purchases, sales = np.maximum(possible, 0), np.maximum(-possible, 0)
+        most_in, most_out = np.where(terms.can_buy, room, 0), np.where(terms.can_sell, room, 0)
+        done = (change <= most_in) & (change >= -most_out)
+        purchases = np.clip(change, 0, most_in)
+        sales = np.clip(np.negative(change, out=change), 0, most_out, out=change)
 
         self._book_sales(bar, sales, terms.sell_cost[:, 0])
         amount, costs = purchases.sum(axis=0), terms.buy_cost[:, 0] @ purchases
@@ -146,11 +150,13 @@ class Ledger:
         self.history.traded[bar] += amount * afford
         self.history.costs[bar] += costs * afford
 
-        shares += (purchases * afford - sales) / terms.open
-        shares *= ~(done & (targets == 0))  # Leaves no rounding dust to count as a holding.
         if (short := lacking > SHORTFALL * value).any():
             selling = (~done & (sales > 0)).any(axis=0)
             done &= ~((purchases > 0) & short & selling)
+        purchases *= afford
+        purchases -= sales
+        shares += np.divide(purchases, terms.open, out=purchases)
+        shares *= ~(done & (targets == 0))  # Leaves no rounding dust to count as a holding.
         targets[done] = np.nan
         self.shares[assets], self._targets[assets] = shares, targets
         self._waiting[assets] = ~done.all(axis=1)

@@ -14,27 +14,20 @@ def walk(
     paid: np.ndarray,
     received: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Every account's returns, and the first one's positions and purchases. Amounts are shares of `value`."""
-    returns = np.empty(wanted.shape)
-    position, bought = np.empty(wanted.shape[1]), np.empty(wanted.shape[1])
-    for account in range(len(wanted)):
-        value, held = 1.0, 0.0
-        for bar in range(wanted.shape[1]):
-            cash, held, amount = 1.0 - held, held * to_open[bar], 0.0
-            if wanted[account, bar] and cash > 0 and buy_room[bar] > 0:
-                amount = cash / paid[bar]
-                if amount * value <= buy_room[bar]:
-                    cash = 0.0
-                else:
-                    amount = buy_room[bar] / value
-                    cash -= amount * paid[bar]
-            elif not wanted[account, bar] and held > 0 and sell_room[bar] > 0:
-                amount = -held if held * value <= sell_room[bar] else -sell_room[bar] / value
-                cash -= amount * received[bar]
-            held = (held + amount) * to_close[bar]
-            growth = cash + held
-            value, held = value * growth, held / growth if growth > 0 else 0.0
-            returns[account, bar] = growth - 1
-            if account == 0:
-                position[bar], bought[bar] = held, amount
-    return returns, position, bought
+    """Every account's value at each close, and the first one's holding and purchases. A row is a bar."""
+    bars, accounts = wanted.shape
+    equity, holding, bought = np.empty((bars, accounts)), np.empty(bars), np.empty(bars)
+    cash, held, traded = np.ones(accounts), np.zeros(accounts), np.empty(accounts)
+    for bar in range(bars):
+        gap, move, most_in, most_out = to_open[bar], to_close[bar], buy_room[bar], sell_room[bar]
+        price, proceeds = paid[bar], received[bar]
+        # With no branch to take, the compiler works on several accounts at once.
+        for account in range(accounts):
+            long, at_open, affordable = wanted[bar, account], held[account] * gap, cash[account] / price
+            purchase, sale = min(affordable, most_in) * long, min(at_open, most_out) * (not long)
+            cash[account] = (cash[account] - purchase * price) * (purchase < affordable) + sale * proceeds
+            traded[account] = purchase - sale
+            held[account] = (at_open + traded[account]) * move
+            equity[bar, account] = cash[account] + held[account]
+        holding[bar], bought[bar] = held[0], traded[0]
+    return equity, holding, bought

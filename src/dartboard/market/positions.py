@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dartboard.market.fills import Quotes, fills, held_before, hold, step_returns, step_trades
+from dartboard.market.fills import Quotes, fills, held_before, hold, step_growth, step_trades
 
 WORTH_LOADING = 10_000_000
 """From this many steps on, the compiled loop saves more time than it takes to load."""
@@ -18,25 +18,34 @@ class Trail:
 
     Attributes
     ----------
-    returns, equity
-        A row per account: each bar's return after costs, and the value at its close, from a start of 1.
+    equity
+        A row per account: its value at each close, from a start of 1.
     position
         The share of the first account that is in the asset at each close.
     bought, costs
-        The first account's purchase at each open, negative for a sale, and what it cost. Both are shares of
-        its value at the close before.
+        The first account's purchase at each open, negative for a sale, and what it cost, in units of the
+        starting cash.
     ordered, filled
-        In units of the starting cash: the value of its orders, and how much of that filled at the open that
+        In the same units: the value of its orders, and how much of that filled at the open that
         they were meant for. Orders that met a halt or a locked limit are not counted.
     """
 
-    returns: np.ndarray
     equity: np.ndarray
     position: np.ndarray
     bought: np.ndarray
     costs: np.ndarray
     ordered: float
     filled: float
+
+    @property
+    def before(self) -> np.ndarray:
+        """Each account's value at the close before each bar, kept above 0 so that it can divide."""
+        return np.maximum(np.insert(self.equity[:, :-1], 0, 1.0, axis=1), np.finfo(float).tiny)
+
+    @property
+    def returns(self) -> np.ndarray:
+        """Each account's return in each bar, after costs."""
+        return self.equity / self.before - 1
 
 
 def follow(wanted: np.ndarray, quotes: Quotes, room: np.ndarray, steps: int = 0) -> Trail:
@@ -68,16 +77,16 @@ def follow(wanted: np.ndarray, quotes: Quotes, room: np.ndarray, steps: int = 0)
     offered = np.where(quotes.can_buy | quotes.can_sell, room, np.inf)
     if steps < WORTH_LOADING and offered.min() >= 1:  # Whole orders need no loop.
         held = hold(wanted, quotes)
-        returns = step_returns(held, quotes)
-        equity = np.cumprod(1 + returns, axis=1)
+        equity = np.cumprod(step_growth(held_before(held), held, quotes), axis=1)
         if (np.append(1, equity.max(axis=0)[:-1]) * np.maximum(gap, 1) <= offered).all():
-            bought = step_trades(held[0], quotes)[0] * np.where(held[0], 1, -1)
-            return _trail(wanted[0], quotes, room, returns, equity, held[0] * 1.0, bought)
+            traded = step_trades(held[0], quotes)[0] * np.append(1, equity[0, :-1])
+            bought = np.where(held[0], traded, -traded)
+            return _trail(wanted[0], quotes, room, equity, equity[0] * held[0], bought)
 
     from dartboard.market.partial_fills import walk
 
-    returns, position, bought = walk(
-        np.ascontiguousarray(wanted),
+    equity, holding, bought = walk(
+        np.ascontiguousarray(wanted.T),
         gap,
         quotes.close / quotes.open,
         np.where(quotes.can_buy, room, 0.0),
@@ -85,22 +94,23 @@ def follow(wanted: np.ndarray, quotes: Quotes, room: np.ndarray, steps: int = 0)
         1.0 + quotes.buy_cost,
         1.0 - quotes.sell_cost,
     )
-    return _trail(wanted[0], quotes, room, returns, np.cumprod(1 + returns, axis=1), position, bought)
+    return _trail(wanted[0], quotes, room, equity.T, holding, bought)
 
 
 def _trail(
     wanted: np.ndarray,
     quotes: Quotes,
     room: np.ndarray,
-    returns: np.ndarray,
     equity: np.ndarray,
-    position: np.ndarray,
+    holding: np.ndarray,
     bought: np.ndarray,
 ) -> Trail:
     """Adds the first account's costs, and its orders: one at each change of mind."""
     costs = bought * np.where(bought > 0, quotes.buy_cost, -quotes.sell_cost)
-    before, value = held_before(position), np.append(1, equity[0, :-1])
-    sizes = np.where(wanted, 1 - before, before * quotes.open / quotes.previous_close)
-    ordered = sizes * value * (wanted != held_before(wanted)) * fills(wanted, quotes.can_buy, quotes.can_sell)
-    filled = np.minimum(ordered, room)
-    return Trail(returns, equity, position, bought, costs, float(ordered.sum()), float(filled.sum()))
+    cash, held = np.append(1, (equity[0] - holding)[:-1]), held_before(holding)
+    sizes = np.where(wanted, cash, held * quotes.open / quotes.previous_close)
+    ordered = sizes * (wanted != held_before(wanted)) * fills(wanted, quotes.can_buy, quotes.can_sell)
+    position = holding / np.maximum(equity[0], np.finfo(float).tiny)
+    return Trail(
+        equity, position, bought, costs, float(ordered.sum()), float(np.minimum(ordered, room).sum())
+    )
