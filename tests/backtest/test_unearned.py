@@ -1,6 +1,6 @@
 """A backtest earns nothing that nobody could, and loses what a holder lost."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import numpy as np
 import planted_series
@@ -10,6 +10,7 @@ from made_bars import HALT, day, typed_bars, weekdays
 
 from dartboard.backtest import Account, Settings, select, trade
 from dartboard.backtest.stale_opens import stale_symbols
+from dartboard.datasets.source import Data
 from dartboard.market.faults import clean_prices
 from dartboard.market.rules import MARKETS
 
@@ -128,3 +129,14 @@ def test_a_filing_is_traded_at_the_first_open_after_it(hours, kept):
     assert trade("avoid", flags, bars, KRX, Settings(**FREE)).metrics["total_return"] == pytest.approx(
         kept - 1
     )
+
+
+def test_a_real_stock_that_reopens_94_per_cent_lower_books_that_loss(real_data):
+    """155960 was halted from March 2018, and next closed on 28 September, for pre-delisting trading."""
+    rows = pl.scan_parquet(real_data / "krx" / "whole-market" / "2018.parquet")
+    data = Data(prices=rows.filter(pl.col("Code").is_in(["155960", "005930", "000660"])).collect())
+    ends = [datetime(2018, 9, 28), datetime(2018, 3, 29), datetime(2018, 3, 29)]
+    scores = {"symbol": ["155960", "005930", "000660"], "label_end": ends, "score": [1, 0, 0]}
+    chosen = pl.DataFrame(scores).with_columns(known_at=datetime(2018, 2, 28))
+    returns = select(chosen, data.bars, data.market, Settings(top_k=1, **FREE)).returns
+    assert returns.select("time", "strategy").row(-1) == (ends[1], pytest.approx(-0.938, abs=1e-3))
