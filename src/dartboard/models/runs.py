@@ -60,7 +60,10 @@ class KeepBest(pl.Callback):
         self.curve: list[float] = []
 
     def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        done, logged = trainer.current_epoch + 1, trainer.callback_metrics.get("val_loss")
+        done, values = trainer.current_epoch + 1, trainer.callback_metrics
+        logged = next(
+            (values[name] for name in ("val_loss", "valid_loss", "val/loss") if name in values), None
+        )
         for network, judged in zip(self.networks, self.copies, strict=True):
             judged.to(module.device).load_state_dict(network.state_dict())
         losses = np.array([self.judge(each) for each in self.copies] if logged is None else [float(logged)])
