@@ -15,6 +15,7 @@ from dartboard.models import checks
 from dartboard.models.protocol import class_scores
 from dartboard.models.wrapper import Wrapper
 from dartboard.outputs import Outputs
+from dartboard.validation.search import DECLARED, OF_THE_INPUTS
 from dartboard.validation.timeline import Timeline, fit_with_times, take
 
 
@@ -56,6 +57,8 @@ class TunedThreshold(Wrapper):
     >>> int(TunedThreshold(LogisticRegression()).fit(X, rare).predict(X).sum())
     5
     """
+
+    _shown = DECLARED + OF_THE_INPUTS
 
     def __init__(self, estimator: Any, valid_size: float = 0.2) -> None:
         self.estimator = estimator

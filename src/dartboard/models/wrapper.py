@@ -7,7 +7,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, get_tags
 
 from dartboard.outputs import Outputs
-from dartboard.validation.search import shown_through
+from dartboard.validation.search import DECLARED, shown_through
 
 
 class Wrapper(MetaEstimatorMixin, BaseEstimator):
@@ -15,6 +15,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):
 
     estimator: Any
     estimator_: Any
+    _shown: tuple[str, ...] = DECLARED
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy for classes, and R² for values."""
@@ -26,7 +27,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):
         return vars(self).get("estimator_", self.estimator)
 
     def __getattr__(self, name: str) -> Any:
-        return shown_through(self, name, "estimator_")
+        return shown_through(self, name, "estimator_", self._shown)
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.estimator)

@@ -18,16 +18,16 @@ from dartboard.errors import DartboardError
 from dartboard.validation.splitters import WalkForward
 from dartboard.validation.timeline import Split, Timeline, fit_with_times, take
 
-_SHOWN = (
-    *("input_kind", "window", "tasks", "costly", "check"),
-    *("classes_", "n_features_in_", "feature_names_in_", "outputs_"),
-)
+DECLARED = ("input_kind", "window", "tasks", "costly", "check", "classes_", "outputs_")
+"""What shows through any wrapper."""
+OF_THE_INPUTS = ("n_features_in_", "feature_names_in_")
+"""These show only through one that hands `X` on as it is."""
 
 
-def shown_through(wrapper: Any, name: str, fitted: str) -> Any:
+def shown_through(wrapper: Any, name: str, fitted: str, shown: tuple[str, ...]) -> Any:
     """For a wrapper's `__getattr__`: what its inner estimator declares or has learnt. None is unset."""
     inner = vars(wrapper).get(fitted, vars(wrapper).get("estimator"))
-    if name not in _SHOWN or (value := getattr(inner, name, None)) is None:
+    if name not in shown or (value := getattr(inner, name, None)) is None:
         raise AttributeError(f"{type(wrapper).__name__} has no attribute {name!r}")
     return value
 
@@ -153,7 +153,7 @@ class ReverseWalkForwardSearch(MetaEstimatorMixin, BaseEstimator):
         return self.best_estimator_
 
     def __getattr__(self, name: str) -> Any:
-        return shown_through(self, name, "best_estimator_")
+        return shown_through(self, name, "best_estimator_", DECLARED + OF_THE_INPUTS)
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.estimator)

@@ -70,3 +70,11 @@ def test_a_single_output_regressor_forecasts_as_under_scikit_learns_wrapper():
     X, y = walks(80, 0)
     ours, theirs = (PricePaths(model).fit(X, y).predict(X) for model in (SVR(), MultiOutputRegressor(SVR())))
     assert_allclose(ours, theirs)
+
+
+def test_a_stored_model_that_did_not_count_its_features_still_predicts():
+    X, y = walks(50, 0)
+    model = Calibrated(PricePaths(LinearRegression())).fit(X, y)
+    expected = model.predict(X)
+    del model.n_features_in_, model.estimator_.n_features_in_, model.estimator_.scaler_.n_features_in_
+    assert_allclose(model.predict(X), expected)
