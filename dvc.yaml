@@ -64,7 +64,7 @@ plots:
       template: bar_horizontal
       x: gain
       y: cell
-      title: Headline metric over the baseline's
+      title: Headline metric over the strongest baseline's
   - results/grid/plots/folds:
       x: fold
       y: score

@@ -16,7 +16,8 @@ import numpy as np
 import torch
 from sklearn.base import clone
 
-from dartboard.experiment.cell import Evaluation
+from dartboard.core import Evaluation
+from dartboard.experiment.cell import evaluation_of
 from dartboard.experiment.config import compose_cell
 from dartboard.experiment.inputs import build_samples, load_data
 from dartboard.models.sequence.estimators import LSTM, Seq2Seq
@@ -84,7 +85,7 @@ def main() -> None:
         config = compose_cell(
             [*study, *args.set, f"model={name}", f"model.window={window}", f"model.epochs={args.epochs}"]
         )
-        cell = Evaluation(config, build_samples(config.config, load_data(config.config)).labelled())
+        cell = evaluation_of(config, build_samples(config.config, load_data(config.config)).labelled())
         models = cell.model, {"lstm": PlainLSTM, "seq2seq": PlainSeq2Seq}[name](**cell.model.get_params())
         for model in models:  # Lazy imports and kernel set-up are nobody's training time.
             timed(cell, clone(model).set_params(epochs=1))

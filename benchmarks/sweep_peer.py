@@ -15,9 +15,9 @@ from hydra.core.hydra_config import HydraConfig
 from mlflow.entities import Metric, Param
 from omegaconf import OmegaConf
 
-from dartboard.experiment.cell import evaluate
+from dartboard.experiment.cell import evaluation_of
 from dartboard.experiment.config import Cell
-from dartboard.experiment.inputs import relevant_config
+from dartboard.experiment.inputs import build_samples, load_data, relevant_config
 from dartboard.experiment.plan import flattened
 from dartboard.workspace import templates
 
@@ -25,8 +25,9 @@ from dartboard.workspace import templates
 @hydra.main(config_path=str(templates() / "conf"), config_name="config", version_base="1.3")
 def main(composed):
     config = OmegaConf.to_container(composed)
-    result = evaluate(Cell((), dict(HydraConfig.get().runtime.choices), config))
-    outputs = result.outputs
+    cell = Cell((), dict(HydraConfig.get().runtime.choices), config)
+    result = evaluation_of(cell, build_samples(config, load_data(config)).labelled()).run()
+    outputs = result.outputs()
     params = {key: value for key, value in flattened(relevant_config(config)) if value is not None}
     curves = {name: [value] for name, value in outputs.metrics.items()} | outputs.curves
     points = [(name, value, step) for name, values in curves.items() for step, value in enumerate(values)]

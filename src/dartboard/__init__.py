@@ -2,9 +2,22 @@
 
 import os
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["read_filings", "read_fundamentals", "read_prices", "read_texts"]
+if TYPE_CHECKING:
+    from dartboard.core import Result, compare, evaluate, make_samples
+    from dartboard.data import read_filings, read_fundamentals, read_prices, read_texts
+
+__all__ = [
+    "Result",
+    "compare",
+    "evaluate",
+    "make_samples",
+    "read_filings",
+    "read_fundamentals",
+    "read_prices",
+    "read_texts",
+]
 
 # These libraries send usage data unless told not to before they are imported.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -17,7 +30,9 @@ GC_THRESHOLD = 50_000
 
 
 def __getattr__(name: str) -> Any:
-    """Import the readers on first use, so that `dartboard --help` and the models load without polars."""
+    """Import on first use, so that `dartboard --help` and the models load without polars."""
     if name in __all__:
-        return getattr(import_module("dartboard.data"), name)
+        return getattr(
+            import_module("dartboard.data" if name.startswith("read_") else "dartboard.core"), name
+        )
     raise AttributeError(f"module 'dartboard' has no attribute {name!r}")

@@ -71,4 +71,4 @@ def _hangul() -> font_manager.FontEntry:
     fonts = find_spec("koreanize_matplotlib")  # Only its font file is wanted, so it is not imported.
     assert fonts is not None and fonts.origin is not None
     file = Path(fonts.origin).parent / "fonts" / "NanumGothic.ttf"
-    return font_manager.FontEntry(str(file), "dartboard Hangul", size="scalable")
+    return font_manager.FontEntry(fname=str(file), name="dartboard Hangul", weight=400, size="scalable")

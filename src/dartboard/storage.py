@@ -6,6 +6,7 @@ import re
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +14,8 @@ import joblib
 from filelock import FileLock
 
 T = TypeVar("T")
+
+_in_workspace = ContextVar("in_workspace", default=True)
 
 
 @contextmanager
@@ -47,11 +50,23 @@ def cached_files() -> list[Path]:
     return [file for file in cache_folder().glob("*/*") if file.is_file() and named_by_hash.search(file.name)]
 
 
+@contextmanager
+def no_workspace_cache() -> Iterator[None]:
+    """Inside this, `cached` leaves the working folder alone, and stores only if `DARTBOARD_CACHE` is set."""
+    token = _in_workspace.set(False)
+    try:
+        yield
+    finally:
+        _in_workspace.reset(token)
+
+
 def cached(kind: str, key: object, compute: Callable[[], T]) -> T:
     """Return `compute()`, stored under the content of `key`. Processes that ask together compute it once.
 
     `key` must hold everything that the value depends on: data, settings and library versions.
     """
+    if not (_in_workspace.get() or os.environ.get("DARTBOARD_CACHE")):
+        return compute()
     path = cache_folder() / kind / f"{joblib.hash(key)}.pickle"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):

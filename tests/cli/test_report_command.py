@@ -15,7 +15,7 @@ def test_report_prints_writes_and_tags_and_an_export_gives_the_same_files(capsys
         tracker.log(record.name, record.params, Outputs(record.metrics, tags=record.tags, files=files))
 
     assert main(["report"]) == 0
-    assert "skilled (wfv) beats the baseline." in capsys.readouterr().out
+    assert "skilled (wfv) beats the baseline;" in capsys.readouterr().out
     assert {r.name: r.tags["beats_baseline"] for r in tracker.records()} == {
         "skilled": "true",
         "noise": "false",

@@ -6,21 +6,17 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 import pytest
+from cells import run
 from polars.testing import assert_frame_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from dartboard.data.simulation import simulate
 from dartboard.errors import DartboardError
-from dartboard.experiment.cell import evaluate
 from dartboard.experiment.config import compose_cell
 from dartboard.experiment.inputs import build_samples, load_data
 
 SHORT = ["dataset=direction", "data.start=2015-01-01"]
-
-
-def run(*overrides):
-    return evaluate(compose_cell(overrides))
 
 
 def test_rwfv_through_the_runner_matches_a_plain_loop():
@@ -46,8 +42,8 @@ def test_rwfv_through_the_runner_matches_a_plain_loop():
         ]
         chosen.append(max(tried)[1])
         expected.extend(predict(valid - chosen[-1], test, test + 50))
-    result = evaluate(cell)
-    assert result.outputs.curves["fold_train_size"] == chosen
+    result = run(*cell.arguments)
+    assert result.outputs().curves["fold_train_size"] == chosen
     assert result.predictions["prediction"].to_list() == expected
 
 
@@ -79,7 +75,7 @@ def test_changing_data_after_a_date_changes_no_prediction_before_it(overrides):
         filings.write_parquet("filings.parquet")
         files = ["data.prices=prices.parquet", "data.filings=filings.parquet"]
         result = run(*overrides, *files, "validation.start=2021-09-01", "validation.test_size=70")
-        tables.append(result.predictions.select("sample_id", "known_at", "fold", "^.*(prediction|score)$"))
+        tables.append(result.predictions.select("sample_id", "known_at", "fold", "prediction", "score"))
     before, after = (table.filter(pl.col("known_at") <= cut) for table in tables)
     assert before["fold"].n_unique() > 1
     assert_frame_equal(before, after, check_exact=False, rel_tol=1e-9)
@@ -88,9 +84,7 @@ def test_changing_data_after_a_date_changes_no_prediction_before_it(overrides):
 
 def test_a_planted_effect_is_found_and_strength_zero_gives_chance():
     def auc(strength, seed):
-        return run(f"data.simulation.strength={strength}", f"data.simulation.seed={seed}").outputs.metrics[
-            "roc_auc"
-        ]
+        return run(f"data.simulation.strength={strength}", f"data.simulation.seed={seed}").metrics["roc_auc"]
 
     assert auc(1, 0) > 0.62
     assert np.mean([auc(0, seed) for seed in range(3)]) == pytest.approx(0.5, abs=0.04)
@@ -116,7 +110,7 @@ def test_the_same_seed_gives_the_same_predictions():
     ],
 )
 def test_the_stored_table_is_the_record_of_the_metrics(model, validation):
-    outputs = run(*SHORT, f"model={model}", f"validation={validation}").outputs
+    outputs = run(*SHORT, f"model={model}", f"validation={validation}").outputs()
     table = pl.read_parquet(io.BytesIO(outputs.files["predictions.parquet"]))
     assert table.columns[:8] == [
         "sample_id",
@@ -139,8 +133,8 @@ def test_the_stored_table_is_the_record_of_the_metrics(model, validation):
 def test_the_lexicon_tasks_best_constant_always_flags():
     result = run("label=lexicon", "validation=holdout", "data.simulation.n_stocks=20")
     share = result.predictions["target"].mean()
-    assert result.outputs.metrics["baseline_f1"] == pytest.approx(2 * share / (1 + share))
-    assert result.outputs.metrics["f1"] > 0.6
+    assert result.metrics["baseline_f1"] == pytest.approx(2 * share / (1 + share))
+    assert result.metrics["f1"] > 0.6
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import cells
 import numpy as np
 import polars as pl
 import pytest
@@ -11,7 +12,6 @@ from planted_texts import planted
 from dartboard.cli import main
 from dartboard.errors import DartboardError
 from dartboard.experiment import pretrain as pretraining
-from dartboard.experiment.cell import evaluate
 from dartboard.experiment.config import compose, compose_cell
 from dartboard.experiment.inputs import build_model
 from dartboard.experiment.pretrain import pretrain
@@ -64,8 +64,8 @@ def test_a_test_period_within_the_corpus_is_refused(untracked):
         with pytest.raises(
             DartboardError, match="up to 2021-05-31, but the test period begins on 2021-05-31"
         ):
-            evaluate(compose_cell([*overrides, "validation.start=2021-05-31"]))
-    outputs = evaluate(compose_cell([*overrides, "validation.start=2021-06-01"])).outputs
+            cells.run(*overrides, "validation.start=2021-05-31")
+    outputs = cells.run(*overrides, "validation.start=2021-06-01").outputs()
     assert outputs.tags["pretraining_end"] == "2021-05-31"
 
 

@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import shutil
 from pathlib import Path
 
@@ -7,10 +8,10 @@ import numpy as np
 import polars as pl
 import pytest
 from markdown_it import MarkdownIt
-from verdict_runs import predictions, run
+from verdict_runs import backtest, boards, predictions, run
 
 from dartboard.errors import DartboardError
-from dartboard.report import publish
+from dartboard.report.files import write_report
 from dartboard.spreadsheets import csv_bytes
 
 SCRIPT = '<script>document.title="ran"</script><img src=x onerror=alert(1)> 유상증자결정'
@@ -20,13 +21,17 @@ FLAGS = ("disable-gpu", "disable-quic", "no-first-run", "disable-sync")
 FLAGS += ("disable-background-networking", "disable-component-update")
 
 
-def artifacts(seed):
-    table, stored = predictions(stocks=1, market=seed), io.BytesIO()
-    table.select(time="known_at", strategy=pl.col("forward_return") / 100, buy_and_hold=0.001).write_parquet(
-        stored
-    )
+def traded(seed):
+    return backtest(predictions(stocks=1, market=seed)["forward_return"] / 100, market=0.001)
+
+
+def publish(records, out):
+    return write_report(boards(records), Path(out))
+
+
+def artifacts():
     mistakes = {"text": [SCRIPT, FORMULA], "target": 0, "prediction": 1, "times": 1, "symbol": "005930"}
-    return {"returns.parquet": stored.getvalue(), "confident_mistakes.csv": csv_bytes(pl.DataFrame(mistakes))}
+    return {"confident_mistakes.csv": csv_bytes(pl.DataFrame(mistakes))}
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +44,14 @@ def records():
     }
     cells = [("strong", 1, "wfv"), ("strong", 0.9, "rwfv"), ("weak", 0, "wfv"), (FORMULA, -0.5, "wfv")]
     found = [
-        run(model, predictions(skill, seed), validation=scheme, tags=tags, files=artifacts(seed))
+        run(
+            model,
+            predictions(skill, seed),
+            validation=scheme,
+            tags=tags,
+            files=artifacts(),
+            traded=traded(seed),
+        )
         for seed, (model, skill, scheme) in enumerate(cells)
     ]
     return [
@@ -90,7 +102,7 @@ def test_the_csv_has_a_row_per_configuration(report, records):
 def test_markdown_keeps_text_as_text(report):
     html = MarkdownIt().enable("table").render((report / "leaderboard.md").read_text("utf-8"))
     assert "<td>a|b *c* [d](e) _f_ &lt;i&gt;</td>" in html and "<script" not in html
-    assert "2 of 5 configurations beat the baseline." in html
+    assert "2 of 5 configurations beat the baseline;" in html
 
 
 def test_the_same_runs_in_any_order_give_the_same_bytes(report, records):
@@ -113,15 +125,15 @@ def test_degenerate_test_sets_still_make_a_page():
     assert [row["beats_baseline"] for row in read_csv("out/leaderboard.csv")] == ["false"] * 5
 
 
-def test_among_many_test_sets_luck_is_named_and_winners_keep_their_charts(monkeypatch):
+def test_among_many_test_sets_winners_keep_their_charts(monkeypatch):
     monkeypatch.setattr("dartboard.report.page.MAX_DRAWN", 1)
     records = [
-        run("model", predictions(3 if market == 7 else -1, days=40, market=market)) for market in range(20)
+        run("model", predictions(5 if market == 7 else -1, days=64, market=market)) for market in range(20)
     ]
     text = publish(records, "out").read_text("utf-8")
-    assert "in 1 of 20 test sets (direction), where luck alone could give 1." in text
+    assert "in 1 of 20 test sets (direction);" in text
     [drawn] = [section for section in text.split("<section")[1:] if "<figure>" in section]
-    assert "beats the baseline. It has" in drawn.replace("</b>", "")
+    assert "corrected for 20 tries" in drawn and "model (wfv) beats the baseline;" in drawn
 
 
 def test_no_runs_and_an_unwritable_folder_are_explained(records):
@@ -133,7 +145,11 @@ def test_no_runs_and_an_unwritable_folder_are_explained(records):
 
 
 def test_the_page_opens_with_the_verdict_and_needs_nothing_else(page, report):
-    assert page.inner_text("h1") == "2 of 5 configurations beat the baseline."
+    assert re.fullmatch(
+        r"2 of 5 configurations beat the baseline; they have no scores to add to; none pays after costs "
+        r"\(the best returns [-+][\d.]+%, and the market \+37.7%\)\.",
+        page.inner_text("h1"),
+    )
     assert page.events == [(report / "index.html").as_uri()]
     charts = [
         "Equity",

@@ -12,13 +12,15 @@ def main(argv: list[str]) -> int:
     )
     arguments = parser.parse_args(argv)
 
-    from dartboard import report, tracking
+    from dartboard.report.files import write_report
+    from dartboard.report.terminal import print_boards
+    from dartboard.tracking import Tracker, exported_records
+    from dartboard.tracking.results import Tries, as_runs
+    from dartboard.verdicts import build_boards
 
-    tracker = None if arguments.results else tracking.Tracker()
-    records = tracker.records() if tracker else tracking.exported_records(arguments.results)
-    page = report.publish(records, arguments.out)
-    report.print_summary(records)
-    if tracker:
-        tracker.set_tags(report.verdict_tags(records), records)
+    runs = as_runs(exported_records(arguments.results)) if arguments.results else Tries(Tracker()).runs
+    boards = build_boards(runs)
+    page = write_report(boards, arguments.out)
+    print_boards(boards)
     print(f"\nWrote {page}, with leaderboard.csv and leaderboard.md beside it.")
     return 0

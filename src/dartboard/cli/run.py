@@ -48,12 +48,11 @@ def main(argv: list[str]) -> int:
 
 def conclude(sweep: Sweep) -> int:
     """Print the verdicts, then the failures. Returns the exit status."""
-    from dartboard.report import print_summary, verdict_tags
+    from dartboard.report.terminal import print_boards
+    from dartboard.verdicts import build_boards
 
     focus = [record.run_id for record in sweep.records]
-    if rivals := sweep.rivals():
-        sweep.tracker.set_tags(verdict_tags(rivals, focus), rivals)
-        print_summary(rivals, focus)
+    print_boards(build_boards(sweep.runs, focus), focus)
     if sweep.failures:
         print(
             f"{len(sweep.failures)} of {len(sweep.jobs)} cells failed. MLflow has their tracebacks.",

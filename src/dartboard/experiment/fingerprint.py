@@ -30,7 +30,9 @@ _SHARED_CODE = (
     "market/*.py",
     "validation/*.py",
     "models/*.py",
-    "evaluation/**/*.py",
+    "metrics/*.py",
+    "tasks/*.py",
+    "core/*.py",
     "backtest/*.py",
     "experiment/**/*.py",
 )

@@ -9,16 +9,19 @@ from typing import Any
 import polars as pl
 
 from dartboard.errors import DartboardError
-from dartboard.evaluation.predictions import LOWER_IS_BETTER
 from dartboard.experiment.config import Cell, Composer
 from dartboard.experiment.inputs import dataset_axes
 from dartboard.experiment.overrides import parse, typed
 from dartboard.experiment.pipeline import Params, check_seen, labels_path, overrides
 from dartboard.experiment.sweep import Sweep
 from dartboard.tracking import Record, export_record
+from dartboard.verdicts import Row
+from dartboard.verdicts.evidence import ARTIFACT
 
 RESULTS = Path("results/grid")
 _BESIDE_HEADLINE = ("f1", "sharpe")
+_DRAWN = ("returns.parquet", "confident_mistakes.csv")
+"""The files that the report reads of a run."""
 
 
 def grid_cells(params: Params) -> list[Cell]:
@@ -64,7 +67,7 @@ def export(sweep: Sweep) -> None:
     shutil.rmtree(RESULTS, ignore_errors=True)
     for folder in ("plots/folds", "plots/confusion"):
         (RESULTS / folder).mkdir(parents=True)
-    tracker, gains = sweep.tracker, []
+    tracker, gains, runs = sweep.tracker, [], {run.run_id: run for run in sweep.runs}
     metrics: dict[str, dict[str, float]] = {}
     for record in sweep.records:
         name = re.sub(r"[^\w=-]+", "_", record.name).strip("_")[:120]
@@ -72,26 +75,23 @@ def export(sweep: Sweep) -> None:
         export_record(record, tracker.artifact_names(record.run_id), RESULTS / "cells" / name)
         metrics[name] = _headlines(record)
         _write_plots(record, tracker.history(record.run_id, f"fold_{record.tags['headline']}"), name)
-        gains.append({"cell": name, "gain": _gain(record)})
-    for record in sweep.rivals():
-        if record.tags["fingerprint"] not in sweep.finished:
-            names = [name for name in tracker.artifact_names(record.run_id) if name != "predictions.parquet"]
-            export_record(record, names, RESULTS / "earlier" / record.run_id)
+        gains.append({"cell": name, "gain": Row.of([runs[record.run_id]]).lead})
+    shown = {record.tags["test_set"] for record in sweep.records}
+    for run in sweep.runs:
+        if run.tags["fingerprint"] not in sweep.finished or run.deleted:
+            hidden = run.deleted or run.evidence.test_set not in shown
+            files = {ARTIFACT: run.evidence.to_bytes()}
+            files |= {name: content for name in _DRAWN if not hidden and (content := run.read(name))}
+            earlier = Record(run.run_id, "", run.params, run.metrics, run.tags, run.url, files.get, hidden)
+            export_record(earlier, list(files), RESULTS / "earlier" / run.run_id)
     (RESULTS / "metrics.json").write_text(json.dumps(metrics, indent=1, ensure_ascii=False), "utf-8")
-    pl.DataFrame(gains).write_csv(RESULTS / "plots" / "gains.csv")
+    pl.DataFrame(gains).fill_nan(None).write_csv(RESULTS / "plots" / "gains.csv")
 
 
 def _headlines(record: Record) -> dict[str, float]:
     names = dict.fromkeys((record.tags["headline"], *_BESIDE_HEADLINE))
     keys = [key for name in names for key in (name, f"baseline_{name}")]
     return {key: round(record.metrics[key], 6) for key in keys if key in record.metrics}
-
-
-def _gain(record: Record) -> float | None:
-    metric, scores = record.tags["headline"], record.metrics
-    if metric not in scores or f"baseline_{metric}" not in scores:
-        return None
-    return (scores[metric] - scores[f"baseline_{metric}"]) * (-1 if metric in LOWER_IS_BETTER else 1)
 
 
 def _write_plots(record: Record, by_fold: dict[int, float], name: str) -> None:

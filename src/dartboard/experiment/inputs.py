@@ -1,9 +1,10 @@
 """From a cell's config to its data, samples and model."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from dartboard.core.evaluation import seeded
+from dartboard.core.samples import build
 from dartboard.datasets.rolling import rolling_scaled
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
@@ -57,24 +58,15 @@ def samples_config(config: dict[str, Any]) -> dict[str, Any]:
     return chosen | {"rolling": config["scaling"] == "rolling"}
 
 
-def build_samples(config: dict[str, Any], data: Data) -> Samples:
+def build_samples(config: dict[str, Any], data: Data, name: str = "") -> Samples:
     """All samples, those whose target is not known yet included."""
-    options = {name: value for name, value in config["dataset"].items() if name != "_target_"}
+    options = {key: value for key, value in config["dataset"].items() if key != "_target_"}
     options |= {axis: config[axis] for axis in dataset_axes(config)}
-    samples = locate(config["dataset"]["_target_"])(data, **instantiate(options))
-    samples = replace(samples, simulated=samples.simulated or data.simulated)
+    samples = build(name, locate(config["dataset"]["_target_"]), data, instantiate(options))
     return rolling_scaled(samples) if config["scaling"] == "rolling" else samples
 
 
 def build_model(config: dict[str, Any]) -> Any:
     """The estimator, with the cell's seed in every `random_state` that the config leaves unset."""
     settings = {name: value for name, value in config["model"].items() if name != TUNED_UNTIL}
-    model, seed = instantiate(settings), config["seed"]
-    if not (hasattr(model, "fit") and hasattr(model, "get_params")):
-        raise DartboardError(f"{config['model'].get('_target_')} is not a scikit-learn estimator.")
-    if isinstance(seed, bool) or not isinstance(seed, int) or not 0 <= seed < 2**32:
-        raise DartboardError(f"seed={seed}: give a whole number from 0 up.")
-    unset = [
-        k for k, value in model.get_params().items() if k.split("__")[-1] == "random_state" and value is None
-    ]
-    return model.set_params(**dict.fromkeys(unset, seed))
+    return seeded(instantiate(settings), config["seed"])

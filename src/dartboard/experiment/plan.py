@@ -14,10 +14,11 @@ from typing import Any
 
 import yaml
 
+from dartboard.core.result import describe
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
-from dartboard.experiment.cell import Evaluation
+from dartboard.experiment.cell import evaluation_of
 from dartboard.experiment.config import Cell, Composer
 from dartboard.experiment.fingerprint import digest, fingerprints, library_versions
 from dartboard.experiment.inputs import build_samples, load_data, relevant_config, samples_config
@@ -55,7 +56,7 @@ def plan(cells: Sequence[Cell], scratch: Path) -> list[Job]:
     jobs: dict[str, Job] = {}
     for group in groups.values():
         data = load_data(group[0].config)
-        samples = build_samples(group[0].config, data).labelled()
+        samples = build_samples(group[0].config, data, group[0].choices["dataset"]).labelled()
         samples_file, inputs = scratch / digest(samples), inputs_of(data)
         with samples_file.open("wb") as file:
             pickle.dump(samples, file, protocol=5)
@@ -97,23 +98,11 @@ def _job(cell: Cell, samples: Samples, samples_file: Path, inputs: tuple[Input, 
     names = {axis: cell.choices[axis] for axis in AXES if axis in config}
     name = _name(cell, names, data.simulated)
     try:
-        evaluation = Evaluation(cell, samples)
+        evaluation = evaluation_of(cell, samples)
     except DartboardError as error:
         raise DartboardError(f"{name}: {error}") from None
-    chronological = str(evaluation.splitter.chronological).lower() if samples.dated else "undated"
-    tags = fingerprints(cell, samples_file.name) | {
-        "task": samples.task,
-        "headline": evaluation.headline,
-        "baselines": json.dumps(samples.baselines),
-        "classes": json.dumps(samples.classes, ensure_ascii=False),
-        "chronological": chronological,
-        "simulated": str(data.simulated).lower(),
-        "market": "other" if samples.market is None else samples.market.name,
-        "command": cell.command,
-        "overrides": json.dumps(cell.arguments, ensure_ascii=False),
-    }
-    if chronological == "false":
-        tags["leaky"] = "true"
+    tags = fingerprints(cell, samples_file.name) | describe(evaluation.task, evaluation.chronological)
+    tags |= {"command": cell.command, "overrides": json.dumps(cell.arguments, ensure_ascii=False)}
     files = {
         "config.yaml": yaml.safe_dump(config, allow_unicode=True, sort_keys=False).encode(),
         "libraries.json": json.dumps(library_versions(), indent=1).encode(),

@@ -22,6 +22,8 @@ from dartboard.outputs import Outputs
 from dartboard.storage import state_folder
 from dartboard.tracking import Record, Tracker
 from dartboard.tracking.provenance import git_state, without_secrets
+from dartboard.tracking.results import Tries
+from dartboard.verdicts import Run
 
 
 @dataclass
@@ -33,19 +35,24 @@ class Sweep:
     finished: dict[str, Record] = field(default_factory=dict)
     """By fingerprint, whether run now or earlier."""
     failures: dict[str, Failure] = field(default_factory=dict)
+    runs: list[Run] = field(default_factory=list)
+    """Every try of these cells' datasets, which their verdicts are corrected for."""
 
     @property
     def records(self) -> list[Record]:
         return [self.finished[job.fingerprint] for job in self.jobs if job.fingerprint in self.finished]
 
-    def rivals(self) -> list[Record]:
-        """Every tracked run that scored the same rows as one of these cells, the cells included."""
-        test_sets = dict.fromkeys(record.tags["test_set"] for record in self.records)
-        return [record for test_set in test_sets for record in self.tracker.records(test_set=test_set)]
-
     @property
     def pending(self) -> list[Job]:
         return [job for job in self.jobs if job.fingerprint not in self.finished]
+
+    def update(self, tries: Tries, fingerprints: Sequence[str]) -> None:
+        """Take these cells' latest runs, with their verdicts as they now stand."""
+        latest = {
+            record.tags["fingerprint"]: record for record in reversed(tries.records) if not record.deleted
+        }
+        self.finished |= {key: latest[key] for key in fingerprints if key in latest}
+        self.runs = tries.runs
 
 
 def run(overrides: Sequence[str], *, force: bool = False, jobs: int | None = None) -> Sweep:
@@ -60,22 +67,25 @@ def run_cells(
     with tempfile.TemporaryDirectory(prefix="dartboard-") as scratch, Progress() as progress:
         planned = plan(cells, Path(scratch))
         sweep = Sweep(Tracker(), planned)
-        for job in [] if force else planned:
-            if record := sweep.tracker.find(job.fingerprint):
-                sweep.finished[job.fingerprint] = record
+        tries = Tries(sweep.tracker, (job.params["dataset"] for job in planned))
+        sweep.update(tries, () if force else [job.fingerprint for job in planned])
         if sweep.pending and not dry_run:
             progress.begin(len(sweep.pending), len(sweep.finished))
-            dispatcher = _Dispatcher(sweep, force, progress)
-            with launch(sweep.pending, jobs, dispatcher.packer.code, progress.on_fold) as workers:
-                dispatcher.drive(workers)
+            dispatcher = _Dispatcher(sweep, tries, force, progress)
+            try:
+                with launch(sweep.pending, jobs, dispatcher.packer.code, progress.on_fold) as workers:
+                    dispatcher.drive(workers)
+            finally:
+                tries.refresh()
+                sweep.update(tries, list(sweep.finished))
     return sweep
 
 
 class _Dispatcher:
     """Feeds each worker from a thread of its own. Only this process writes to the tracker."""
 
-    def __init__(self, sweep: Sweep, force: bool, progress: Progress) -> None:
-        self.sweep, self.force, self.progress = sweep, force, progress
+    def __init__(self, sweep: Sweep, tries: Tries, force: bool, progress: Progress) -> None:
+        self.sweep, self.tries, self.force, self.progress = sweep, tries, force, progress
         self.queue = deque(sweep.pending)
         self.tracking = threading.Lock()
         self.stopping = threading.Event()
@@ -136,7 +146,7 @@ class _Dispatcher:
         tracker, known = self.sweep.tracker, job.outputs | self.git
         if isinstance(result, Outputs):
             outputs = known | self.packer.packed(job, result)
-            return tracker.record(tracker.log(job.name, job.params, outputs, inputs=job.inputs))
+            return self.tries.log(job.name, job.params, outputs, job.inputs)
         failure = Failure(without_secrets(result.cause), without_secrets(result.traceback))
         self.sweep.failures[job.fingerprint] = failure
         error = Outputs(tags={"error": failure.cause}, files={"traceback.txt": failure.traceback.encode()})

@@ -24,7 +24,7 @@ from joblib.externals.loky.backend import get_context
 from dartboard import GC_THRESHOLD
 from dartboard.datasets.samples import Samples
 from dartboard.errors import DartboardError
-from dartboard.experiment.cell import Evaluation
+from dartboard.experiment.cell import evaluation_of
 from dartboard.experiment.plan import Job, load_samples
 from dartboard.experiment.shipping.packing import pickled
 from dartboard.outputs import Outputs
@@ -57,11 +57,12 @@ def execute(
     job: Job, samples: Samples, on_fold: Callable[[int, int], None] | None = None
 ) -> Outputs | Failure:
     try:
-        evaluation = Evaluation(job.cell, samples)
+        started, evaluation = time.perf_counter(), evaluation_of(job.cell, samples)
         result = evaluation.run(on_fold)
+        outputs = result.outputs() | Outputs({"seconds": time.perf_counter() - started})
         if not job.cell.config["store_model"]:
-            return result.outputs
-        return result.outputs | pickled(job, samples, result.model, evaluation.splits[-1][0])
+            return outputs
+        return outputs | pickled(job, samples, result.model, evaluation.splits[-1][0])
     except FIT_ERRORS as error:
         return Failure.of(error)
 

@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from dartboard.errors import DartboardError
-from dartboard.report.backtests import judge_strategies
-from dartboard.report.leaderboard import build_boards, compare_with_leader
 from dartboard.report.page import render
-from dartboard.report.tables import leaderboard, markdown_report
+from dartboard.report.tables import markdown_report
 from dartboard.spreadsheets import csv_bytes
 from dartboard.storage import atomic
+from dartboard.verdicts import Board
+from dartboard.verdicts.table import leaderboard
 
-if TYPE_CHECKING:
-    from dartboard.tracking import Record
 
-
-def write_report(records: Sequence[Record], out: Path) -> Path:
-    if not (boards := build_boards(records)):
+def write_report(boards: list[Board], out: Path) -> Path:
+    """Write leaderboard.csv, leaderboard.md and index.html into the folder `out`. Returns the page's path."""
+    if not boards:
         raise DartboardError(
             "There is no finished run to report on. Start one with `dartboard run`, or go to the folder that "
             "holds mlflow.db."
         )
     for board in boards:
-        compare_with_leader(board)
-        judge_strategies(board)
+        board.compare()
     files = {
         "leaderboard.csv": csv_bytes(leaderboard(boards)),
         "leaderboard.md": markdown_report(boards).encode(),

@@ -11,10 +11,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dartboard.report import charts, panels, tables, wording
 from dartboard.report.font import hangul_face
-from dartboard.report.leaderboard import Board
-from dartboard.report.pairs import paired_view
 from dartboard.report.plots import plots
 from dartboard.spreadsheets import csv_bytes
+from dartboard.verdicts import Board
+from dartboard.verdicts.pairs import paired_view
+from dartboard.verdicts.table import leaderboard
 
 MAX_DRAWN = 50
 """Past this many test sets, those without a winner are the first to go without charts."""
@@ -32,6 +33,7 @@ def render(boards: list[Board]) -> str:
     environment.globals |= {"charts": charts, "panels": panels, "tables": tables, "say": wording}
     environment.globals |= {
         "plots": plots,
+        "leaderboard": leaderboard,
         "paired_view": paired_view,
         "downloads": _downloads,
         "ruler": _ruler,
@@ -40,7 +42,7 @@ def render(boards: list[Board]) -> str:
     style, script = (
         (files(__package__) / "templates" / name).read_text("utf-8") for name in ("page.css", "page.js")
     )
-    drawn = sorted(range(len(boards)), key=lambda index: not boards[index].winners)[:MAX_DRAWN]
+    drawn = sorted(range(len(boards)), key=lambda index: not boards[index].winners())[:MAX_DRAWN]
     digest = b64encode(sha256(script.encode()).digest()).decode()
     page = environment.get_template("page.html").render(
         boards=boards, drawn=drawn, style=style, script=script, script_hash=digest
@@ -60,6 +62,8 @@ def _downloads(table: pl.DataFrame, readable: pl.DataFrame | None = None) -> lis
 
 def _ruler(board: Board) -> Callable[[float], str]:
     """Places a score along the scale that a board's intervals and baselines share."""
-    marks = [mark for row in board.rows for mark in (row.score, *row.interval, row.baselines[row.rival])]
+    marks = [
+        mark for row in board.rows for mark in (row.score, *row.evidence.interval, row.baselines[row.rival])
+    ]
     low, high = (pick(filter(isfinite, marks), default=0.0) for pick in (min, max))
     return lambda score: f"{4 + 92 * (score - low) / (high - low) if high > low else 50:.1f}%"

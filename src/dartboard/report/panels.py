@@ -7,10 +7,10 @@ from math import isfinite
 import numpy as np
 import polars as pl
 
-from dartboard.report.leaderboard import Board, groups
-from dartboard.report.pairs import PairedView
 from dartboard.report.plots import MAX_LINES
-from dartboard.report.rows import Row
+from dartboard.verdicts import Board, Row
+from dartboard.verdicts.boards import groups
+from dartboard.verdicts.pairs import PairedView
 
 MAX_MISTAKES = 10
 
@@ -26,7 +26,7 @@ class Grid:
     def shade(self, row: Row) -> float:
         """From -1 to 1. Full colour takes a lead of the widest interval, so that noise stays pale."""
         rows = [best for best, _ in self.cells.values()]
-        sizes = [size for best in rows for size in (abs(best.lead), best.interval[1] - best.interval[0])]
+        sizes = [size for best in rows for size in (abs(best.lead), np.ptp(best.evidence.interval))]
         widest = max(filter(isfinite, sizes), default=0.0)
         return row.lead / widest if widest and isfinite(row.lead) else 0.0
 
@@ -84,5 +84,5 @@ def provenance(board: Board) -> list[tuple[str, str]]:
         if market := run.tags.get("market"):
             found.add(("market", market))
     evidence = board.evidence
-    blocks = f", tested in {len(evidence.shares)} blocks" if evidence.enough else ""
-    return [("test set", f"{board.leader.tag('test_set')}{blocks}"), *sorted(found)]
+    blocks = f", tested in {len(evidence.shares)} blocks" if evidence.beats.enough else ""
+    return [("test set", f"{evidence.test_set}{blocks}"), *sorted(found)]

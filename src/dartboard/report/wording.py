@@ -1,56 +1,47 @@
 """Verdicts and caveats as sentences, the same in the terminal, the page and the Markdown file."""
 
-from math import isnan
+from math import ceil, isnan, nan
 from statistics import fmean
 
-from dartboard.evaluation.significance.blocks import MIN_BLOCKS
-from dartboard.evaluation.significance.bootstrap import LEVEL
-from dartboard.report.leaderboard import Board, groups
-from dartboard.report.pairs import PairedView, paired_view
-from dartboard.report.rows import BEATS, NO_BETTER, NOT_CHRONOLOGICAL, TOO_LITTLE, Row
+from dartboard.metrics import METRICS, Metric
+from dartboard.metrics.returns import TOTAL_RETURN
+from dartboard.verdicts import Answer, Board, Row
+from dartboard.verdicts.answers import BEATS, NO_BETTER, NOT_CHRONOLOGICAL, OUTDATED, TOO_LITTLE
+from dartboard.verdicts.blocks import MIN_BLOCKS
+from dartboard.verdicts.boards import groups
+from dartboard.verdicts.bootstrap import LEVEL
+from dartboard.verdicts.pairs import PairedView, paired_view
 
-VERDICTS = {BEATS: "beats", NO_BETTER: "no better", TOO_LITTLE: "too few", NOT_CHRONOLOGICAL: "not ranked"}
+VERDICTS = {
+    BEATS: "beats",
+    NO_BETTER: "no better",
+    TOO_LITTLE: "too few",
+    NOT_CHRONOLOGICAL: "not ranked",
+    OUTDATED: "run again",
+}
 _KINDS = {
     (False, False): "On real data",
     (False, True): "On lexicon labels, which say nothing about prices",
     (True, False): "On simulated data",
     (True, True): "On simulated data with lexicon labels",
 }
-_METRICS = {
-    "roc_auc": "ROC AUC",
-    "pr_auc": "PR AUC",
-    "f1": "F1",
-    "macro_f1": "macro F1",
-    "mcc": "MCC",
-    "rank_ic": "rank IC",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "mase": "MASE",
-    "sharpe": "Sharpe ratio",
-}
 
 
-def metric_name(metric: str) -> str:
-    return _METRICS.get(metric, metric.replace("_", " "))
-
-
-def number(value: float, metric: str = "", sign: str = "-") -> str:
-    if isnan(value):
-        return "–"
-    if metric in ("total_return", "max_drawdown"):
-        return f"{value:{sign}z,.1%}"
-    if metric in ("rmse", "mae") and 0 < abs(value) < 0.1:
-        return f"{value:{sign}.3g}"
-    return f"{value:{sign}z,.{max(0, 4 - len(f'{abs(value):.0f}'))}f}"
+def spoken(name: str) -> str:
+    return name.replace("_", " ")
 
 
 def interval(row: Row) -> str:
-    low, high = (number(end, row.evidence.headline) for end in row.interval)
-    return f"{low} to {high}" if row.testable else "–"
+    return " to ".join(map(row.headline.text, row.evidence.interval)) if row.testable else "–"
 
 
 def seeds(row: Row) -> str:
-    return f"{len(row.runs)}, sd {number(row.spread, row.evidence.headline)}" if len(row.runs) > 1 else "1"
+    return f"{len(row.runs)}, sd {row.headline.text(row.spread)}" if len(row.runs) > 1 else "1"
+
+
+def earned(row: Row, by: str = "strategy") -> str:
+    """The total return after costs of the `strategy`, the `market` or the `darts`."""
+    return TOTAL_RETURN.text(row.evidence.returns.get(by, nan), "+")
 
 
 def p_text(p_value: float) -> str:
@@ -69,7 +60,10 @@ def title(board: Board) -> str:
     symbols = [text.partition("=")[2] for text in board.shared if text.startswith("data.symbols=")]
     symbols = [text if len(text) <= 40 else f"{text[:40]}…" for text in symbols]
     details = [f"{row.param('label')} labels" if row.param("label") else "", *symbols]
-    details += ["simulated data" if board.simulated else "", "" if row.chronological else "not chronological"]
+    details += [
+        "simulated data" if board.evidence.simulated else "",
+        "" if row.evidence.chronological else "not chronological",
+    ]
     return ", ".join(filter(None, [row.param("dataset"), *details]))
 
 
@@ -84,93 +78,143 @@ def scope(board: Board) -> str:
 
 
 def outcome(board: Board) -> str:
-    return BEATS if board.winners else board.leader.verdict
+    return BEATS if board.winners() else board.leader.verdict.status
 
 
 def answer(board: Board) -> str:
-    """The verdict in a few words."""
-    if not board.leader.chronological:
+    """The three answers and the return, in one sentence."""
+    if not board.evidence.chronological:
         return "No verdict: these models were trained on data from after what they predicted."
-    if not board.leader.testable:
-        return "There is too little test data for a verdict."
     baselines = "the baseline" if len(board.leader.baselines) == 1 else "the baselines"
-    if not board.winners:
-        return f"No model beats {baselines}."
-    if len(board.winners) == 1:
-        return f"{board.winners[0].name} beats {baselines}."
-    if len(board.winners) == len(board.rows):
-        return f"Each of the {len(board.rows):,} configurations beats {baselines}."
-    return f"{len(board.winners):,} of {len(board.rows):,} configurations beat {baselines}."
+    winners = board.winners()
+    if not board.leader.testable:
+        beats = "There is too little test data for a verdict"
+    elif not winners:
+        beats = f"No model beats {baselines}"
+    elif len(winners) == 1:
+        beats = f"{winners[0].name} beats {baselines}"
+    elif len(winners) == len(board.rows):
+        beats = f"Each of the {len(board.rows):,} configurations beats {baselines}"
+    else:
+        beats = f"{len(winners):,} of {len(board.rows):,} configurations beat {baselines}"
+    adds = _clause(board, "adds", "add", "to what they know") or "they have no scores to add to"
+    pays = _clause(board, "pays", "pay", "after costs") or "nothing here can be traded"
+    return f"{beats}; {adds}; {pays}{_best_return([board])}."
+
+
+def _clause(board: Board, question: str, verb: str, rest: str) -> str:
+    """Empty where the question does not apply."""
+    if not any(getattr(row.evidence, question) for row in board.rows):
+        return ""
+    if not (winners := board.winners(question)):
+        alone = len(board.rows) == 1 and board.winners()
+        return f"it does not {verb} {rest}" if alone else f"none {verb}s {rest}"
+    if len(winners) > 1:
+        return f"{len(winners):,} {verb} {rest}"
+    return f"{'it' if winners == board.winners() else winners[0].name} {verb}s {rest}"
+
+
+def _best_return(boards: list[Board]) -> str:
+    if not (traded := [row for board in boards for row in board.rows if row.evidence.returns]):
+        return ""
+    best = max(traded, key=lambda row: (bool(row.verdict.pays), row.evidence.returns["strategy"]))
+    subject = "the best returns" if len(traded) > 1 else "it returns"
+    return f" ({subject} {earned(best)}, and the market {earned(best, 'market')})"
 
 
 def reason(board: Board) -> str:
     """The figures behind `answer`."""
-    row = (board.winners or board.rows)[0]
-    headline = row.evidence.headline
-    subject = (
-        "It" if len(board.winners) == 1 else f"The best, {row.name}," if len(board.rows) > 1 else row.name
-    )
+    row = (board.winners() or board.rows)[0]
+    others = [
+        f"{doing.format(rows[0].name)} {_test(getattr(rows[0].verdict, question))}."
+        for question, doing in (("adds", "{} adds to the baselines"), ("pays", "{} pays"))
+        if (rows := board.winners(question))
+    ]
+    return " ".join([_reason_for(row, board), *others])
+
+
+def _reason_for(row: Row, board: Board) -> str:
+    headline, verdict = row.headline, row.verdict
+    subject = f"The best, {row.name}," if len(board.rows) > 1 and len(board.winners()) != 1 else row.name
     facts = (
-        f"{subject} has {metric_name(headline)} {number(row.score, headline)} against "
-        f"{number(row.baselines[row.rival], headline)} for {metric_name(row.rival)}"
+        f"{subject} has {headline.title} {headline.text(row.score)} against "
+        f"{headline.text(row.baselines[row.rival])} for {spoken(row.rival)}"
     )
-    corrected = f"corrected for {board.tried:,} configurations tried" if board.tried > 1 else "the only try"
-    test = f"({_p_clause(row.p_value)}, {corrected})"
-    if row.verdict == NOT_CHRONOLOGICAL:
+    test = _test(verdict.beats)
+    if verdict.status == NOT_CHRONOLOGICAL:
         return f"{facts}. Use validation=wfv for a score that could have been had at the time."
-    if row.verdict == TOO_LITTLE:
+    if verdict.status == TOO_LITTLE:
+        times = ceil(10 * verdict.beats.shortfall) / 10
         return (
             f"{facts}, but a test needs {MIN_BLOCKS} nearly independent blocks of samples, with enough of "
-            "the rarer class. Test on a longer period or more samples."
+            f"the rarer class. That takes about {times:g} times this test data."
         )
-    if row.beats_baseline:
+    if verdict.status != NO_BETTER:
         lexicon = " That is skill at recovering a word list, not prices." if _from_lexicon(board) else ""
         return f"{facts} {test}.{lexicon}"
     if not row.lead > 0:
-        return f"{facts}."
-    if row.tag("task") == "trading" and (darts := row.metric("darts_p_value")) > LEVEL:
-        return f"{facts}, but {darts:.0%} of random agents did as well {test}."
-    return f"{facts}, a lead that luck could explain {test}."
+        why = f" {test}"
+    elif row.evidence.beats.floor > LEVEL:
+        why = f", but {row.evidence.beats.floor:.0%} of random agents did as well {test}"
+    else:
+        why = f", a lead that luck could explain {test}"
+    smallest = verdict.detectable_lead
+    return f"{facts}{why}." + f" This test would find a lead of {headline.text(smallest)} or more." * (
+        not isnan(smallest)
+    )
+
+
+def _test(found: Answer) -> str:
+    corrected = f"corrected for {found.tried:,} tries" if found.tried > 1 else "the only try"
+    return f"({_p_clause(found.p_value)}, {corrected})"
 
 
 def opening(boards: list[Board]) -> list[str]:
     """The sentences that open a report. Real outcomes come first, and are never counted with the rest."""
     if len(boards) == 1:
-        return [answer(boards[0]) + " The data is simulated." * boards[0].simulated, reason(boards[0])]
+        return [
+            answer(boards[0]) + " The data is simulated." * boards[0].evidence.simulated,
+            reason(boards[0]),
+        ]
     sentences = []
-    judged = [board for board in boards if board.leader.chronological and board.leader.testable]
+    judged = [board for board in boards if board.evidence.chronological and board.leader.testable]
     for kind in groups(sorted(judged, key=_kind), _kind):
         setting, sets = _KINDS[_kind(kind[0])], counted(len(kind), "test set")
-        won = [board.leader.param("dataset") for board in kind if board.winners]
-        if not won:
-            sentences.append(f"{setting}, no model beats its baselines ({sets}).")
-        else:
-            luck = f", where luck alone could give {LEVEL * len(kind):.0f}" * (LEVEL * len(kind) >= 1)
-            where = f"{len(won):,} of {sets} ({', '.join(dict.fromkeys(won))})"
-            sentences.append(f"{setting}, a model beats its baselines in {where}{luck}.")
+        won, adding, paying = (
+            [b for b in kind if b.winners(question)] for question in ("beats", "adds", "pays")
+        )
+        names = ", ".join(dict.fromkeys(board.leader.param("dataset") for board in won))
+        clauses = [
+            f"a model beats its baselines in {len(won):,} of {sets} ({names})"
+            if won
+            else f"no model beats its baselines ({sets})",
+            f"one adds to them in {len(adding):,}" if adding else "none adds to them",
+            f"one pays after costs in {len(paying):,}" if paying else "none pays after costs",
+        ]
+        sentences.append(f"{setting}, {'; '.join(clauses)}{_best_return(kind)}.")
     if unjudged := len(boards) - len(judged):
         sentences.append(f"There is no verdict on {counted(unjudged, 'test set')}.")
     return sentences + _paired_overall(boards)
 
 
 def _kind(board: Board) -> tuple[bool, bool]:
-    return board.simulated, _from_lexicon(board)
+    return board.evidence.simulated, _from_lexicon(board)
 
 
 def _paired_overall(boards: list[Board]) -> list[str]:
     """Test sets of one study, such as three coins, are not independent, so their mean is given untested."""
     sentences = []
     for study in groups(
-        boards, lambda board: (board.leader.param("dataset"), board.evidence.headline, _kind(board))
+        boards, lambda board: (board.leader.param("dataset"), board.leader.headline.name, _kind(board))
     ):
         views = list(filter(None, map(paired_view, study)))
         if len(views) > 1:
-            headline, pairs = study[0].evidence.headline, [pair for view in views for pair in view.pairs]
-            dataset = "simulated " * study[0].simulated + study[0].leader.param("dataset")
-            difference = number(fmean(pair.difference for pair in pairs), headline, "+")
+            headline, pairs = study[0].leader.headline, [pair for view in views for pair in view.pairs]
+            dataset = "simulated " * study[0].evidence.simulated + study[0].leader.param("dataset")
+            difference = headline.text(fmean(pair.difference for pair in pairs), "+")
             sentences.append(
                 f"Over {len(views):,} test sets of {dataset}, RWFV minus WFV averages {difference} in "
-                f"{metric_name(headline)}, and RWFV is ahead in {sum(view.wins for view in views):,} of "
+                f"{headline.title}, and RWFV is ahead in {sum(view.wins for view in views):,} of "
                 f"{len(pairs):,} pairs."
             )
     return sentences
@@ -179,16 +223,19 @@ def _paired_overall(boards: list[Board]) -> list[str]:
 def paper_figures(row: Row) -> str:
     """What a paper reports for this cell, if anything."""
     names = [key.removeprefix("paper_") for key in sorted(row.runs[0].metrics) if key.startswith("paper_")]
-    figures = [f"{_METRICS.get(name, name.upper())} {row.metric(f'paper_{name}'):,g}" for name in names]
+    figures = [
+        f"{METRICS[name].title if name in METRICS else name.upper()} {row.metric(f'paper_{name}'):,g}"
+        for name in names
+    ]
     return f"The paper reports {', '.join(figures)}." if figures else ""
 
 
-def paired(view: PairedView, headline: str) -> str:
-    difference = number(view.difference, headline, "+")
+def paired(view: PairedView, headline: Metric) -> str:
+    difference = headline.text(view.difference, "+")
     if not isnan(view.margin):
-        difference += f" ± {number(view.margin, headline)}"
+        difference += f" ± {headline.text(view.margin)}"
     facts = (
-        f"RWFV minus WFV is {difference} in {metric_name(headline)}, and RWFV is ahead in "
+        f"RWFV minus WFV is {difference} in {headline.title}, and RWFV is ahead in "
         f"{view.wins:,} of {counted(len(view.pairs), 'pair')}"
     )
     if isnan(view.p_value):
@@ -199,7 +246,7 @@ def paired(view: PairedView, headline: str) -> str:
 
 def caveats(board: Board) -> list[str]:
     found = []
-    if board.simulated:
+    if board.evidence.simulated:
         found.append("The data is simulated. These scores say nothing about any real market.")
     if _from_lexicon(board):
         found.append(
@@ -210,6 +257,11 @@ def caveats(board: Board) -> list[str]:
         found.append("No stock in this data is ever delisted, so the worst losses are probably missing.")
     if seen := [share for row in board.rows if (share := row.metric("seen_share")) > 0.5]:
         found.append(f"Up to {max(seen):.0%} of the test texts also occur in training, and can be looked up.")
+    if any(lead and lead.outdated for row in board.rows for lead in (row.evidence.beats, row.evidence.pays)):
+        found.append(
+            "Some runs were stored without all that a yes takes: a limit on the size of orders, or the same "
+            "model without its text. Where theirs would be yes, it is left empty. Run them again."
+        )
     if any(map(paper_figures, board.rows)):
         found.append(
             "A paper's figures come from its own data and test period. They are shown, not competed with."

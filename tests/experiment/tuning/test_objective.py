@@ -3,20 +3,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from cells import evaluation as evaluation_of
 
 from dartboard.errors import DartboardError
-from dartboard.experiment.cell import Evaluation
-from dartboard.experiment.config import compose_cell
-from dartboard.experiment.inputs import build_samples, load_data
-from dartboard.experiment.tuning.objective import Objective, Outcome
+from dartboard.experiment.config import compose
+from dartboard.experiment.tuning.objective import Objective, TrialOutcome
 
 INDEX = ["dataset=direction", "data.start=2017"]
 WEEKLY = ["dataset=winner_loser", "dataset.rebalance=weekly", "data.simulation.n_stocks=15"]
-
-
-def evaluation_of(*overrides):
-    cell = compose_cell(overrides)
-    return Evaluation(cell, build_samples(cell.config, load_data(cell.config)).labelled())
 
 
 def test_overlapping_labels_reach_neither_the_test_period_nor_a_validation_block():
@@ -46,8 +40,8 @@ def test_cpcv_leaves_nothing_to_tune_on():
 
 def test_a_trial_scores_as_a_cell_that_ends_where_the_test_period_starts():
     outer = evaluation_of(*INDEX, "validation.start=2018-06-01")
-    outcome = Objective.before_test(outer)(outer.cell.config["model"], [])
-    metrics = evaluation_of(*INDEX, "data.end=2018-06-01", "validation.n_splits=3").run().outputs.metrics
+    outcome = Objective.before_test(outer)(compose(INDEX)["model"], [])
+    metrics = evaluation_of(*INDEX, "data.end=2018-06-01", "validation.n_splits=3").run().metrics
     assert (outcome.scores[-1], outcome.baseline) == (metrics["accuracy"], metrics["baseline_accuracy"])
 
 
@@ -61,9 +55,9 @@ def test_a_fit_that_is_not_learning_is_pruned_within_its_first_fold():
 
 
 def test_a_real_network_is_pruned_by_epoch_and_a_lower_error_is_better():
-    outer = evaluation_of("dataset=forecast", "data.start=2018", "model.window=4", "model.epochs=3")
-    objective, model = Objective.before_test(outer), outer.cell.config["model"]
-    fast = Outcome(scores=[np.inf] * 3, first_losses=[0.0] * 3)
+    chosen = ["dataset=forecast", "data.start=2018", "model.window=4", "model.epochs=3"]
+    objective, model = Objective.before_test(evaluation_of(*chosen)), compose(chosen)["model"]
+    fast = TrialOutcome(scores=[np.inf] * 3, first_losses=[0.0] * 3)
     assert objective(model, [fast] * 3).note == "not learning by epoch 3 of fold 1"
     model["epochs"] = 1
     assert objective(model, [replace(fast, scores=[0.01] * 3)] * 3).note == "behind after fold 1 of 3"

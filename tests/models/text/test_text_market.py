@@ -1,3 +1,4 @@
+import cells
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,8 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from dartboard.errors import DartboardError
-from dartboard.experiment.cell import evaluate
-from dartboard.experiment.config import compose, compose_cell
+from dartboard.experiment.config import compose
 from dartboard.experiment.inputs import build_model
 
 DAYS = np.datetime64("2020-01-01") + np.arange(1200) // 2
@@ -61,10 +61,10 @@ def test_one_crash_does_not_turn_the_lesson_around():
 
 
 def test_a_cell_runs_and_shows_what_was_memorised():
-    result = evaluate(compose_cell(["model=text_market", "validation=holdout", "data.simulation.n_days=500"]))
-    assert result.outputs.metrics["roc_auc"] > 0.6
+    result = cells.run("model=text_market", "validation=holdout", "data.simulation.n_days=500")
+    assert result.metrics["roc_auc"] > 0.6
     assert "volatility60" in result.model.estimator_.numbers_
-    assert "seen_share" in result.outputs.metrics and "confident_mistakes.csv" in result.outputs.files
+    assert "seen_share" in result.metrics and "confident_mistakes.csv" in result.outputs().files
 
 
 def test_bad_settings_are_named():

@@ -133,7 +133,7 @@ def _pairs(
 
 
 def _is_baseline(name: str) -> bool:
-    return name.startswith("baseline_")
+    return name.startswith(("baseline_", "clue_"))
 
 
 def _shown(value: Any) -> str:

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
 import polars as pl
 
+from dartboard.core import Evaluation
 from dartboard.datasets.samples import Samples
 from dartboard.experiment.audit.compare import Move, moved_columns, paired
-from dartboard.experiment.cell import Evaluation
-from dartboard.experiment.tasks import task_for
 
 
 def refit(evaluation: Evaluation, fold: int, samples: Samples) -> pl.DataFrame:
@@ -23,12 +21,10 @@ def refit(evaluation: Evaluation, fold: int, samples: Samples) -> pl.DataFrame:
     ids = evaluation.samples.table["sample_id"]
     train, test = (pl.col("sample_id").is_in(ids.gather(rows).implode()) for rows in evaluation.splits[fold])
     train &= pl.col("target").is_not_null()
-    held = copy.copy(evaluation)
-    held.samples = replace(samples, table=samples.table.filter(train | test))
-    held.task = task_for(held.samples, evaluation.task.config)
-    rows = held.samples.table.select(train=train, test=test)
-    held.splits = [(rows["train"].arg_true().to_numpy(), rows["test"].arg_true().to_numpy())]
-    return next(held.folds())[0].predictions
+    held = replace(samples, table=samples.table.filter(train | test))
+    rows = held.table.select(train=train, test=test)
+    split = rows["train"].arg_true().to_numpy(), rows["test"].arg_true().to_numpy()
+    return next(evaluation.on(held, [split]).folds())[0].predictions
 
 
 def prediction_cuts(evaluation: Evaluation) -> dict[datetime, int]:
@@ -42,11 +38,7 @@ def prediction_cuts(evaluation: Evaluation) -> dict[datetime, int]:
     return {last_block[(len(last_block) - 1) // 2]: last, first_block[0]: 0}
 
 
-def moved_predictions(
-    old: pl.DataFrame, new: pl.DataFrame, samples: Samples, cut: datetime
-) -> Iterator[Move]:
+def moved_predictions(old: pl.DataFrame, new: pl.DataFrame, decided: str, cut: datetime) -> Iterator[Move]:
     keys: list[str] = [name for name in ("sample_id", "horizon") if name in old.columns]
     old, new = paired(old.filter(pl.col("known_at") <= cut), new, keys)
-    # A trader's scores are the returns that followed. Its position alone is decided in advance.
-    names = "^prediction$" if samples.task == "trading" else "^(prediction|score.*|lower|upper|baseline_.*)$"
-    return moved_columns("predictions", old, new, old.select(names).columns, old.select("sample_id"))
+    return moved_columns("predictions", old, new, old.select(decided).columns, old.select("sample_id"))

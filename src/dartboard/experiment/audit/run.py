@@ -9,14 +9,14 @@ from pathlib import Path
 
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
-from dartboard.errors import DartboardError
+from dartboard.errors import DartboardError, some
+from dartboard.experiment.audit.alterations import AlteredData
 from dartboard.experiment.audit.compare import Move, moved_samples
 from dartboard.experiment.audit.cuts import choose_cuts
 from dartboard.experiment.audit.findings import Audit, Finding, moment
-from dartboard.experiment.audit.futures import Futures
 from dartboard.experiment.audit.refit import moved_predictions, prediction_cuts, refit
 from dartboard.experiment.audit.shuffle import shuffled_skill
-from dartboard.experiment.cell import Evaluation
+from dartboard.experiment.cell import evaluation_of
 from dartboard.experiment.config import compose_cell
 from dartboard.experiment.inputs import build_samples, load_data
 from dartboard.experiment.plan import Job, plan
@@ -42,30 +42,30 @@ def audit(
 class _Auditor:
     def __init__(self, job: Job, on_step: Callable[[str], None]) -> None:
         self.config, self.on_step, self.audit = job.cell.config, on_step, Audit(job.name)
-        self.futures = Futures(load_data(self.config), [source.name for source in job.inputs])
-        if not self.futures.tables:
+        self.altered = AlteredData(load_data(self.config), [source.name for source in job.inputs])
+        if not self.altered.tables:
             raise DartboardError(
                 f"dataset={job.cell.choices['dataset']} reads no table from `data`, so the audit has nothing "
                 "to alter. Build it from data.prices, data.filings, data.fundamentals or data.texts."
             )
-        self.samples = build_samples(self.config, self.futures.same())
-        self.has_labels = "label" in self.futures.tables.get("texts", ())
+        self.samples = build_samples(self.config, self.altered.same())
+        self.has_labels = "label" in self.altered.tables.get("texts", ())
         if not (self.samples.dated or self.has_labels):
             raise DartboardError(
                 "The samples have no dates, so there is no future to alter. Set their known_at."
             )
-        self.evaluation = Evaluation(job.cell, self.samples.labelled())
+        self.evaluation = evaluation_of(job.cell, self.samples.labelled())
 
     def run(self, spread: int, fit: bool) -> Audit:
         audit, dated = self.audit, self.samples.dated
         audit.checks = _dataset_checks(self.samples)
-        again = build_samples(self.config, self.futures.same())
+        again = build_samples(self.config, self.altered.same())
         self._unsteady(moved_samples(self.samples, again, None, False))
         if self.has_labels:
             self._relabel()
         if dated:
             fitted = prediction_cuts(self.evaluation)
-            audit.cuts = sorted(choose_cuts(self.samples, self.futures.tables, spread) | fitted.keys())
+            audit.cuts = sorted(choose_cuts(self.samples, self.altered.tables, spread) | fitted.keys())
             self._cut_dataset()
         if not fit:
             audit.skipped |= dict.fromkeys(("predictions", "shuffle"), "no model was fitted")
@@ -84,7 +84,7 @@ class _Auditor:
     def _relabel(self) -> None:
         """A file's label is known at the same instant as its text, so no cut comes between the two."""
         moves = moved_samples(
-            self.samples, build_samples(self.config, self.futures.relabelled()), None, False
+            self.samples, build_samples(self.config, self.altered.relabelled()), None, False
         )
         self._leaks((m for m in moves if m.check not in ("targets", "samples")), "the labels were shuffled")
 
@@ -96,17 +96,19 @@ class _Auditor:
 
     def _cut_model(self, cut: datetime, fold: int) -> None:
         self.on_step(f"Fitting fold {fold}")
-        original = refit(self.evaluation, fold, self.samples)
+        original, decided = refit(self.evaluation, fold, self.samples), self.evaluation.task.decided
         for how in ("changed", "removed"):
             if "predictions" in (finding.check for finding in self.audit.findings):
                 return
             if (altered := self._build(cut, how)) is None:
                 continue
             self.on_step(f"Fitting fold {fold} with the data after {moment(cut)} {how}")
-            moves = list(moved_predictions(original, refit(self.evaluation, fold, altered), altered, cut))
+            moves = list(moved_predictions(original, refit(self.evaluation, fold, altered), decided, cut))
             if moves:
                 again = refit(self.evaluation, fold, self.samples)
-                self._unsteady(moved_predictions(original, again, self.samples, datetime.max))
+                if noise := list(moved_predictions(original, again, decided, datetime.max)):
+                    self._unsteady(noise)
+                    return
                 own = self.evaluation.splitter.chronological
                 self._leaks(moves, _when(cut, how), "" if own else " This validation trains on the future.")
 
@@ -124,7 +126,7 @@ class _Auditor:
     def _build(self, cut: datetime, how: str) -> Samples | None:
         """None if the data up to the cut is too little for the dataset, as it often is at the first."""
         self.on_step(f"Building the dataset with the data after {moment(cut)} {how}")
-        data: Data = getattr(self.futures, how)(cut)
+        data: Data = getattr(self.altered, how)(cut)
         try:
             return build_samples(self.config, data)
         except Exception as error:
@@ -151,11 +153,11 @@ def _when(cut: datetime, how: str) -> str:
 
 
 def _dataset_checks(samples: Samples) -> dict[str, str]:
-    rules = [name for name in samples.table.columns if name.startswith("baseline_")]
+    rules = [name for name in samples.table.columns if name.startswith(("baseline_", "clue_"))]
     checks = {
         "features": samples.feature_names and f"all {len(samples.feature_names):,}",
         "texts": "text" in samples.table.columns and "each sample's text",
-        "baselines": ", ".join(rules),
+        "baselines": some(rules, 3),
         "samples": f"which of the {len(samples):,} are in",
         "targets": "each from its label_end on" if samples.dated else "the same from build to build",
     }

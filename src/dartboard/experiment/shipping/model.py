@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from dartboard.backtest import Settings
 from dartboard.datasets import rolling
 from dartboard.datasets.forecast import ForecastSamples
 from dartboard.datasets.samples import Samples
@@ -21,7 +22,7 @@ from dartboard.experiment.shipping import history
 from dartboard.experiment.shipping.new_data import NewData
 from dartboard.experiment.shipping.recipe import ESTIMATOR, RECIPE, SCALES, Recipe
 from dartboard.experiment.shipping.scales import rescaled_levels
-from dartboard.experiment.tasks import task_for
+from dartboard.tasks import task_class
 from dartboard.times import parse_time
 from dartboard.tracking.models import CODE
 
@@ -65,9 +66,11 @@ class StoredModel:
         notes: list[str] = []
         data = self._data(settings, notes)
         samples = self._samples(data, since, notes)
-        flags = self._history_flags(samples, notes) if self.recipe.warm_up else {}
-        samples = replace(samples, table=samples.table.with_columns(**flags))
-        task = task_for(samples, self.recipe.config | {"chronological": True})
+        config = self.recipe.config
+        task = task_class(samples.task)(samples, None, config["scaling"], Settings.of(config["backtest"]))
+        if self.recipe.warm_up:
+            flags = self._history_flags(samples, task.window(self.estimator), notes)
+            task = task.on(samples := replace(samples, table=samples.table.with_columns(**flags)))
         table = self._presented(task.predict(self.estimator, np.arange(len(samples))), samples, data)
         if "in_training_period" in table.columns and (seen := table["in_training_period"].sum()):
             notes.append(
@@ -134,9 +137,8 @@ class StoredModel:
                 f"{timedelta(seconds=found)} apart. Give bars of that length, or set data.interval."
             )
 
-    def _history_flags(self, samples: Samples, notes: list[str]) -> dict[str, np.ndarray]:
+    def _history_flags(self, samples: Samples, window: int, notes: list[str]) -> dict[str, np.ndarray]:
         warm_up = self.recipe.warm_up
-        window = getattr(self.estimator, "window", getattr(samples, "lags", 1))
         short = history.short_history(samples, warm_up, window)
         needed = max(bars or 0 for bars in warm_up.values()) + window
         if short.all():

@@ -24,6 +24,7 @@ from dartboard.experiment.shipping.recipe import ESTIMATOR, FORMAT_VERSION, RECI
 from dartboard.experiment.shipping.scales import training_scales
 from dartboard.models.protocol import input_kind
 from dartboard.outputs import Outputs
+from dartboard.tasks import task_class
 from dartboard.tracking.models import FOLDER, model_files, signature
 
 OF_THE_TRAINING_FILES = (
@@ -54,7 +55,7 @@ def pickled(job: Job, samples: Samples, model: Any, trained_on: np.ndarray) -> O
         }
         | {"data": config["data"] | dict.fromkeys(OF_THE_TRAINING_FILES)},
         tables=read if numeric else read[:1],
-        task=samples.task,
+        predicted=task_class(samples.task).columns,
         classes=list(samples.classes),
         warm_up=warm_up,
         market=None if samples.market is None else samples.market.name,

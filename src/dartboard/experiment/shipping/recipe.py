@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from dartboard.errors import DartboardError
+from dartboard.tasks import task_class
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECIPE, ESTIMATOR, SCALES = "recipe.json", "estimator.pkl", "scales.parquet"
 
 
@@ -18,7 +19,8 @@ class Recipe:
     """The sections that build samples and predict, less the training files and dates."""
     tables: list[str]
     """The tables that the model needs. Its samples come from the first."""
-    task: str
+    predicted: dict[str, str]
+    """The task's own columns of a prediction, with MLflow's names for their types."""
     classes: list[str]
     warm_up: dict[str, int | None]
     """The features in order, each with the fewest earlier bars that gave it a value in training, if any."""
@@ -40,6 +42,8 @@ class Recipe:
         values = json.loads(content)
         if (version := values.pop("format")) > FORMAT_VERSION:
             raise DartboardError(f"The model is stored in model format {version}. Upgrade dartboard.")
+        if version == 1:
+            values["predicted"] = task_class(values.pop("task")).columns
         return cls(**values)
 
     @property
@@ -52,13 +56,7 @@ class Recipe:
             columns |= {"symbol": "string", "known_at": "datetime"}
         if self.tables[0] == "filings":
             columns["title"] = "string"
-        if self.task == "forecast":
-            prices = ("last_close", "prediction", "lower", "upper", "score")
-            columns |= {"horizon": "long"} | dict.fromkeys(prices, "double")
-        elif self.task == "trading":
-            columns["prediction"] = "long"
-        else:
-            columns |= {"prediction": "string", "score": "double"}
+        columns |= self.predicted
         if len(self.classes) > 2:
             columns |= {f"score_{name}": "double" for name in self.classes}
         if self.warm_up:

@@ -13,7 +13,7 @@ import numpy as np
 import yaml
 
 from dartboard.errors import DartboardError
-from dartboard.experiment.cell import Evaluation
+from dartboard.experiment.cell import evaluation_of
 from dartboard.experiment.config import Cell
 from dartboard.experiment.overrides import parse, suggestion
 from dartboard.experiment.plan import AXES, load_samples, plan
@@ -80,15 +80,15 @@ def refitted(tracker: Tracker, record: Record, config: dict[str, Any]) -> tuple[
     found = next(iter(tracker.records(refit=job.fingerprint)), None)
     if found is None:
         started, packer = time.perf_counter(), Packer([job])
-        learner, _ = Evaluation(job.cell, samples).fit(np.arange(len(samples)))
+        fitted, _ = evaluation_of(job.cell, samples).fit(np.arange(len(samples)))
         # Without `fingerprint` no sweep takes it for a finished cell, and without `test_set` none ranks it.
         tags = {k: v for k, v in job.outputs.tags.items() if k not in ("fingerprint", "configuration")}
         outputs = Outputs(
-            metrics={"n_train": len(learner.rows_), "seconds": time.perf_counter() - started},
+            metrics={"n_train": len(fitted.rows_), "seconds": time.perf_counter() - started},
             tags=tags | {"refit": job.fingerprint, "refit_of": record.run_id},
             files=job.outputs.files,
         )
-        outputs |= git_state() | packer.packed(job, pickled(job, samples, learner.model_, learner.rows_))
+        outputs |= git_state() | packer.packed(job, pickled(job, samples, fitted.model_, fitted.rows_))
         found = tracker.record(tracker.log(f"{job.name} refit", job.params, outputs, inputs=job.inputs))
     return found, [f"Refitted on {found.metrics['n_train']:,.0f} samples, as run {found.run_id}.", *notes]
 

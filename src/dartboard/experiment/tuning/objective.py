@@ -9,17 +9,14 @@ from statistics import median
 from typing import Any
 
 import numpy as np
-import polars as pl
 
+from dartboard.core import Evaluation
 from dartboard.datasets.samples import Samples
 from dartboard.errors import DartboardError
-from dartboard.evaluation.predictions import LOWER_IS_BETTER, as_baseline
-from dartboard.experiment.cell import Evaluation
 from dartboard.experiment.inputs import build_model
-from dartboard.experiment.learner import Learner, signed_score
-from dartboard.experiment.tasks import task_for
 from dartboard.experiment.workers import FIT_ERRORS, Failure
 from dartboard.models.protocol import epoch_listener
+from dartboard.tasks.predictions import as_baseline
 from dartboard.tracking.provenance import without_secrets
 from dartboard.validation import RandomHoldout, Timeline, WalkForward
 from dartboard.validation.timeline import Split
@@ -32,7 +29,7 @@ GRACE_EPOCHS = 2
 
 
 @dataclass
-class Outcome:
+class TrialOutcome:
     """How a trial went. Scores are the metric's own values."""
 
     state: str = "complete"
@@ -51,10 +48,7 @@ class Outcome:
 class Objective:
     """Holds no sample of the test period, so no trial can depend on one."""
 
-    samples: Samples
-    splits: list[Split]
-    metric: str
-    config: dict[str, Any]
+    evaluation: Evaluation
 
     @classmethod
     def before_test(cls, outer: Evaluation) -> Objective:
@@ -72,7 +66,7 @@ class Objective:
             splitters = [RandomHoldout(RANDOM_SHARE, number) for number in range(FOLDS)]
         if not len(rows):
             raise DartboardError(
-                f"validation={outer.cell.choices['validation']} tests on every sample, which leaves none to "
+                f"validation={outer.names['validation']} tests on every sample, which leaves none to "
                 "tune on. Tune with validation=wfv."
             )
         samples = replace(outer.samples, table=outer.samples.table[rows])
@@ -85,18 +79,31 @@ class Objective:
                 f"The {len(rows):,} samples outside the test period are too few to tune on. "
                 f"{way_out} more data."
             ) from None
-        return cls(samples, splits, outer.headline, outer.task.config)
+        return cls(outer.on(samples, splits))
+
+    @property
+    def samples(self) -> Samples:
+        return self.evaluation.samples
+
+    @property
+    def splits(self) -> list[Split]:
+        return self.evaluation.splits
+
+    @property
+    def metric(self) -> str:
+        return self.evaluation.task.headline.name
 
     @property
     def sign(self) -> int:
-        return -1 if self.metric in LOWER_IS_BETTER else 1
+        return self.evaluation.task.headline.direction
 
-    def __call__(self, model: dict[str, Any], rivals: list[Outcome]) -> Outcome:
+    def __call__(self, model: dict[str, Any], rivals: list[TrialOutcome]) -> TrialOutcome:
         """Score the model that this config makes, unless it falls behind the complete trials in `rivals`."""
-        started, outcome = time.perf_counter(), Outcome()
+        started, outcome = time.perf_counter(), TrialOutcome()
         token = epoch_listener.set(lambda epoch, loss: self._on_epoch(outcome, rivals, epoch, loss))
         try:
-            self._score(_Trial(self, model), outcome, rivals)
+            estimator = build_model({"model": model, "seed": self.evaluation.seed})
+            self._score(self.evaluation.on(self.samples, self.splits, estimator), outcome, rivals)
         except _PrunedError as reason:
             outcome.state, outcome.note = "pruned", str(reason)
         except FIT_ERRORS as error:
@@ -106,12 +113,11 @@ class Objective:
         outcome.seconds = time.perf_counter() - started
         return outcome
 
-    def _score(self, trial: _Trial, outcome: Outcome, rivals: list[Outcome]) -> None:
-        tables = []
-        for number, (fold, _) in enumerate(trial.folds()):
-            tables.append(fold.predictions)
-            predictions = trial.task.combine(pl.concat(tables, how="vertical_relaxed"))
-            score = signed_score(trial.task, predictions, self.metric)
+    def _score(self, trial: Evaluation, outcome: TrialOutcome, rivals: list[TrialOutcome]) -> None:
+        folds, headline = [], trial.task.headline
+        for number, (fold, _) in enumerate(trial.folds(searching=True)):
+            folds.append(fold)
+            score = self.sign * headline(trial.combined(folds))
             outcome.scores.append(self.sign * score)
             outcome.first_losses += [None] * (number + 1 - len(outcome.first_losses))
             last = number == len(self.splits) - 1
@@ -119,34 +125,21 @@ class Objective:
                 raise _PrunedError(f"behind after fold {number + 1} of {len(self.splits)}")
         if not math.isfinite(score):
             raise DartboardError(f"{self.metric} is undefined on the validation folds. Give more data.")
-        baseline = as_baseline(predictions, self.samples.baselines[0])
-        outcome.baseline = self.sign * signed_score(trial.task, baseline, self.metric)
+        outcome.baseline = headline(as_baseline(trial.table(folds), trial.task.baselines[0]))
 
-    def _on_epoch(self, outcome: Outcome, rivals: list[Outcome], epoch: int, loss: float) -> None:
+    def _on_epoch(self, outcome: TrialOutcome, rivals: list[TrialOutcome], epoch: int, loss: float) -> None:
         """Stop a fit that is not learning.
 
         A low training loss is no merit, so losses are not ranked: that would prune the models that overfit
-        least. A trader's loss says nothing of its progress.
+        least.
         """
         fold = len(outcome.scores)
         if len(outcome.first_losses) == fold:
             outcome.first_losses.append(loss)
-        if epoch < GRACE_EPOCHS or self.samples.task == "trading":
+        if epoch < GRACE_EPOCHS or not self.evaluation.task.loss_shows_progress:
             return
         if loss > _typical([rival.first_losses[fold] for rival in rivals]):
             raise _PrunedError(f"not learning by epoch {epoch + 1} of fold {fold + 1}")
-
-
-class _Trial(Evaluation):
-    """The cell's fold loop on the objective's folds. The cell itself has been checked already."""
-
-    def __init__(self, objective: Objective, model: dict[str, Any]) -> None:
-        config = objective.config | {"model": model}
-        self.samples, self.splits, self.headline = objective.samples, objective.splits, objective.metric
-        self.model, self.task = build_model(config), task_for(objective.samples, config)
-
-    def fit(self, rows: np.ndarray) -> tuple[Learner, None]:
-        return Learner(self.task, self.task.prepare_for_search(self.model, self.headline)).fit(rows), None
 
 
 class _PrunedError(Exception):

@@ -19,7 +19,7 @@ import psutil
 from filelock import FileLock, Timeout
 
 from dartboard.errors import DartboardError
-from dartboard.experiment.cell import Evaluation
+from dartboard.experiment.cell import evaluation_of
 from dartboard.experiment.config import Cell
 from dartboard.experiment.fingerprint import digest
 from dartboard.experiment.inputs import TUNED_UNTIL
@@ -72,7 +72,7 @@ def tune(
     with tempfile.TemporaryDirectory(prefix="dartboard-") as scratch:
         [job] = plan([space.cell], Path(scratch))
         space = replace(space, cell=job.cell)
-        objective = Objective.before_test(Evaluation(job.cell, load_samples(job.samples_file)))
+        objective = Objective.before_test(evaluation_of(job.cell, load_samples(job.samples_file)))
         load_samples.cache_clear()
         with _study(job, space, objective) as study, _tuning_run(job, objective, study, overrides) as run:
             tell(f"Tuning {job.name} on {_span(objective)}. Trials done: {len(study.trials)} of {trials}.")
@@ -125,7 +125,7 @@ def _workers(job: Job, jobs: int | None, left: int) -> int:
 
 def _span(objective: Objective) -> str:
     samples, label_end = objective.samples, objective.samples.times[1]
-    if label_end is None or not objective.config["chronological"]:
+    if label_end is None or not objective.evaluation.chronological:
         return f"{len(samples):,} training samples"
     return f"{len(samples):,} samples settled by {np.datetime_as_string(label_end.max(), unit='auto')}"
 

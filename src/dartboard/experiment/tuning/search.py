@@ -13,9 +13,10 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
+import cloudpickle
 import joblib
 
-from dartboard.experiment.tuning.objective import Objective, Outcome
+from dartboard.experiment.tuning.objective import Objective, TrialOutcome
 from dartboard.experiment.tuning.study import Study, Trial
 from dartboard.experiment.workers import Failure, Subprocess
 
@@ -25,7 +26,7 @@ many, neither their number nor their timing changes any trial."""
 HOPELESS = 5
 """If this many trials have failed and none has succeeded, the fault is not in their settings."""
 
-Submit = Callable[[dict[str, Any], list[Outcome], float], "Future[Outcome | None]"]
+Submit = Callable[[dict[str, Any], list[TrialOutcome], float], "Future[TrialOutcome | None]"]
 
 
 def search(
@@ -33,7 +34,7 @@ def search(
 ) -> Generator[Trial, None, None]:
     """Each new trial once it is stored, until the study has `trials`. None starts after `timeout` seconds."""
     deadline, ahead = time.monotonic() + timeout, max(AHEAD, workers)
-    pending: deque[tuple[dict[str, Any], Future[Outcome | None]]] = deque()
+    pending: deque[tuple[dict[str, Any], Future[TrialOutcome | None]]] = deque()
     with _here(objective) if workers == 1 else _in_processes(objective, workers, scratch) as submit:
         while len(study.trials) < trials and (study.complete or len(study.trials) < HOPELESS):
             number = len(study.trials) + len(pending)
@@ -52,8 +53,10 @@ def search(
 
 @contextmanager
 def _here(objective: Objective) -> Iterator[Submit]:
-    def submit(model: dict[str, Any], rivals: list[Outcome], deadline: float) -> Future[Outcome | None]:
-        done: Future[Outcome | None] = Future()
+    def submit(
+        model: dict[str, Any], rivals: list[TrialOutcome], deadline: float
+    ) -> Future[TrialOutcome | None]:
+        done: Future[TrialOutcome | None] = Future()
         done.set_result(objective(model, rivals) if time.monotonic() < deadline else None)
         return done
 
@@ -63,13 +66,13 @@ def _here(objective: Objective) -> Iterator[Submit]:
 @contextmanager
 def _in_processes(objective: Objective, count: int, scratch: Path) -> Iterator[Submit]:
     file = scratch / "objective"
-    file.write_bytes(pickle.dumps(objective, protocol=5))
+    file.write_bytes(cloudpickle.dumps(objective, protocol=5))
     workers = [Subprocess(max(1, joblib.cpu_count() // count)) for _ in range(count)]
     idle: SimpleQueue[Subprocess] = SimpleQueue()
     for worker in workers:
         idle.put(worker)
 
-    def run(model: dict[str, Any], rivals: list[Outcome], deadline: float) -> Outcome | None:
+    def run(model: dict[str, Any], rivals: list[TrialOutcome], deadline: float) -> TrialOutcome | None:
         if time.monotonic() >= deadline:
             return None
         worker = idle.get()
@@ -77,7 +80,7 @@ def _in_processes(objective: Objective, count: int, scratch: Path) -> Iterator[S
             result = worker.call(_score, file, model, rivals)
         finally:
             idle.put(worker)
-        return Outcome("failed", note=result.cause) if isinstance(result, Failure) else result
+        return TrialOutcome("failed", note=result.cause) if isinstance(result, Failure) else result
 
     threads = ThreadPoolExecutor(count)
     try:
@@ -88,7 +91,7 @@ def _in_processes(objective: Objective, count: int, scratch: Path) -> Iterator[S
             worker.close()
 
 
-def _score(file: Path, model: dict[str, Any], rivals: list[Outcome]) -> Outcome:
+def _score(file: Path, model: dict[str, Any], rivals: list[TrialOutcome]) -> TrialOutcome:
     return _load(file)(model, rivals)
 
 

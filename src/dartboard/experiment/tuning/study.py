@@ -14,7 +14,7 @@ from optuna.distributions import FloatDistribution
 from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
-from dartboard.experiment.tuning.objective import Outcome
+from dartboard.experiment.tuning.objective import TrialOutcome
 from dartboard.experiment.tuning.space import Space
 from dartboard.storage import atomic
 
@@ -25,7 +25,7 @@ _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed
 class Trial:
     number: int
     params: dict[str, Any]
-    outcome: Outcome
+    outcome: TrialOutcome
 
     @property
     def score(self) -> float:
@@ -54,7 +54,7 @@ class Study:
         self.id: str = self.stored.user_attrs["id"]
         """Tells it from an earlier study of the same name, whose file was deleted."""
         self._frozen = self.stored.trials
-        self.trials = [Trial(t.number, t.params, Outcome(**t.user_attrs)) for t in self._frozen]
+        self.trials = [Trial(t.number, t.params, TrialOutcome(**t.user_attrs)) for t in self._frozen]
         self._seen, self._told = optuna.create_study(direction=direction), 0
 
     @property
@@ -78,7 +78,7 @@ class Study:
         self._seen.tell(asked, state=TrialState.FAIL)  # The sampler ignores it. The real one is added later.
         return {name: self._rounded(name, asked.params[name]) for name in self.space.distributions}
 
-    def add(self, params: dict[str, Any], outcome: Outcome) -> Trial:
+    def add(self, params: dict[str, Any], outcome: TrialOutcome) -> Trial:
         trial = Trial(len(self.trials), params, outcome)
         frozen = optuna.trial.create_trial(
             state=_STATES[outcome.state],

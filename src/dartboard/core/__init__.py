@@ -1,0 +1,8 @@
+"""The main job, from objects to objects: it reads no config, writes no file, and knows of no tracker."""
+
+from dartboard.core.comparison import Comparison, compare
+from dartboard.core.evaluation import Evaluation, evaluate
+from dartboard.core.result import Result
+from dartboard.core.samples import make_samples
+
+__all__ = ["Comparison", "Evaluation", "Result", "compare", "evaluate", "make_samples"]

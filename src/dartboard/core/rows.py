@@ -1,0 +1,39 @@
+"""A model bound to its samples, so that any task can be fitted and scored by row numbers alone."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags
+
+from dartboard.tasks import Task
+from dartboard.validation.timeline import fit_with_times, take
+
+
+class RowModel(BaseEstimator):
+    """An estimator whose `X` is row numbers of the task's samples, and which predicts a whole table."""
+
+    def __init__(self, task: Task, model: Any) -> None:
+        self.task = task
+        self.model = model
+
+    def fit(self, rows: np.ndarray, y: Any = None) -> RowModel:
+        task, model = self.task, clone(self.model)
+        self.rows_ = rows = task.samples.trainable(rows)
+        times = (take(values, rows) for values in task.samples.times)
+        self.model_ = fit_with_times(model, task.inputs(model, rows), task.targets(model, rows), *times)
+        return self
+
+    def predict(self, rows: np.ndarray, fold: int = 0) -> pl.DataFrame:
+        return self.task.predict(self.model_, rows).with_columns(fold=pl.lit(fold, pl.Int32))
+
+    def __sklearn_clone__(self) -> RowModel:
+        return RowModel(self.task, self.model)  # The default would copy the samples.
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "classifier" if self.task.samples.classes else None
+        return tags

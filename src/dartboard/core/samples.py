@@ -1,0 +1,82 @@
+"""Samples from tables, by a dataset's name."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+from difflib import get_close_matches
+from typing import Any
+
+from dartboard.datasets.catalogue import DATASETS
+from dartboard.datasets.samples import Samples
+from dartboard.datasets.source import SETTINGS, Data
+from dartboard.errors import DartboardError
+from dartboard.features import FeatureSet
+from dartboard.labels.lexicon import Lexicon
+from dartboard.labels.outcome import Outcome
+from dartboard.workspace import templates
+
+
+def make_samples(dataset: str | Callable[..., Samples], **settings: Any) -> Samples:
+    """Turn tables into samples that know when their inputs were public and when their targets were known.
+
+    Parameters
+    ----------
+    dataset
+        What to predict: `direction`, `volatility`, `forecast`, `winner_loser`, `trading`, `disclosure_down`,
+        `disclosure_up` or `text`; or a builder of your own.
+    **settings
+        - The tables that it reads: `prices`, `filings`, `fundamentals`, `texts` and `index`. Each is a
+          pandas frame, a Polars frame or a path. With none, the dataset's embedded data is used.
+        - Any other `data.*` setting, such as `symbols`, `start` or `interval`.
+        - `features`: a set's name, such as `"chart"` or `"alpha158"`, a list of them, or a `FeatureSet`.
+        - `label`, for filings: `"outcome"`, `"lexicon"`, or a rule such as `Outcome(horizon=10)`.
+        - The dataset's own settings, such as `horizon`.
+
+        Whatever is left out has the default of `dartboard run`.
+
+    Returns
+    -------
+    Samples
+        For `evaluate`.
+
+    Examples
+    --------
+    >>> make_samples("forecast", features="chart", horizon=3, start="2015")
+    <1,006 samples, 2015-01-02 to 2018-12-31, with 16 features>
+    """
+    defaults: dict[str, Any]
+    if callable(dataset):
+        name, builder, defaults = f"{dataset.__module__}.{dataset.__name__}", dataset, {}
+    elif dataset in DATASETS:
+        name, (builder, defaults) = dataset, DATASETS[dataset]
+    else:
+        raise DartboardError(f"There is no dataset named {dataset}. Choose from {', '.join(DATASETS)}.")
+    own = list(inspect.signature(builder).parameters)[1:]
+    for key in settings.keys() - {*own, *SETTINGS}:
+        close = get_close_matches(key, [*own, *SETTINGS], n=1)
+        hint = f"Did you mean {close[0]}?" if close else f"Its own are {', '.join(own) or 'none'}."
+        raise DartboardError(f"The dataset {name} has no setting {key}. {hint}")
+    given = {"features": "chart", "label": "outcome"} | defaults | settings
+    options = {key: given[key] for key in own if key in given}
+    if isinstance(chosen := options.get("features"), str | list | tuple):
+        options["features"] = FeatureSet(chosen)
+    if isinstance(rule := options.get("label"), str):
+        options["label"] = _label_rule(rule)
+    data = Data(**{key: value for key, value in given.items() if key in SETTINGS and key not in own})
+    return build(name, builder, data, options)
+
+
+def build(name: str, builder: Callable[..., Samples], data: Data, options: dict[str, Any]) -> Samples:
+    """Call a dataset's builder, and mark its samples with where they came from."""
+    samples = builder(data, **options)
+    if not isinstance(samples, Samples):
+        raise DartboardError(f"The builder of {name} must return Samples, not {type(samples).__name__}.")
+    return replace(samples, name=name, simulated=samples.simulated or data.simulated)
+
+
+def _label_rule(name: str) -> Any:
+    if name not in ("outcome", "lexicon"):
+        raise DartboardError(f"There is no label rule named {name}. Choose outcome or lexicon.")
+    return Outcome() if name == "outcome" else Lexicon(templates() / "conf" / "lexicon")

@@ -1,1 +1,0 @@
-"""Functions of the predictions table: metrics, significance, backtests and plots."""

@@ -1,0 +1,140 @@
+"""The same past with another future: the tables after a cut, changed or removed."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from dartboard.data.resample import resample
+from dartboard.datasets.source import TABLES, Data
+from dartboard.market.faults import clean_prices
+from dartboard.market.rules import MARKETS, Market
+
+ORDINARY = 0.09
+"""The largest log move that is redrawn, or drawn. It is inside every price limit."""
+_LEVELS = ("open", "high", "low", "close", "adj_close", "market_cap", "value")
+_WORDS = ("title", "body", "text")
+
+
+class AlteredData:
+    """Makes `Data` that agrees with `data` up to a cut. `used` names the tables that the dataset reads."""
+
+    def __init__(self, data: Data, used: Collection[str]) -> None:
+        self.tables: dict[str, pl.DataFrame] = {name: getattr(data, name) for name in TABLES if name in used}
+        if "time" in self.tables.get("texts", ()):
+            # A text is known by its line, which removing later ones must not change.
+            self.tables["texts"] = self.tables["texts"].sort("time", maintain_order=True)
+        self._settings, self._bar_times = data.settings, None
+        self._market = data.market if {"prices", "filings"} & self.tables.keys() else MARKETS["other"]
+        if "prices" in self.tables and "interval" in data.settings:
+            self._bar_times = resample(self.tables["prices"], data.settings["interval"])["time"].unique()
+
+    def same(self) -> Data:
+        return self._data({})
+
+    def removed(self, cut: datetime) -> Data:
+        """The data as it stood at `cut`."""
+        return self._data(
+            {name: table.filter(~self._later(name, cut)) for name, table in self.tables.items()}
+        )
+
+    def changed(self, cut: datetime) -> Data:
+        """The same rows, with other values after `cut`."""
+        rng, tables = np.random.default_rng(0), {}
+        for name, table in self.tables.items():
+            later = self._later(name, cut)
+            if name in ("prices", "index"):
+                market = self._market if name == "prices" else MARKETS["other"]
+                tables[name] = other_prices(table, later, market, rng)
+            elif name == "fundamentals":
+                tables[name] = _other_figures(table, later, rng)
+            else:
+                tables[name] = _other_words(table, later, rng)
+        return self._data(tables)
+
+    def relabelled(self) -> Data:
+        """The texts, with their labels dealt out anew."""
+        texts = self.tables["texts"]
+        labels = _dealt(texts["label"], texts["label"].is_not_null().to_numpy(), np.random.default_rng(0))
+        return self._data({"texts": texts.with_columns(labels)})
+
+    def _later(self, name: str, cut: datetime) -> np.ndarray:
+        table = self.tables[name]
+        if "time" not in table.columns:
+            return np.zeros(table.height, bool)
+        if name == "prices" and self._bar_times is not None:
+            # A resampled bar bears its start, and is made of the finer bars up to the next one.
+            following = self._bar_times.filter(self._bar_times > cut)
+            return (table["time"] >= (datetime.max if following.is_empty() else following.min())).to_numpy()
+        return (table["time"] > cut).fill_null(False).to_numpy()
+
+    def _data(self, tables: dict[str, pl.DataFrame]) -> Data:
+        data = Data(**self._settings)
+        data.market = self._market  # Fewer symbols might suggest another.
+        for name, table in (self.tables | tables).items():
+            setattr(data, name, table)
+        return data
+
+
+def other_prices(
+    prices: pl.DataFrame, later: np.ndarray, market: Market, rng: np.random.Generator
+) -> pl.DataFrame:
+    """Each ordinary `later` move is reversed and given a new size, in a bar of a new shape and volume.
+
+    Halts, splits and large moves stay as they are, so the market's rules find the same faults as before.
+    All of Adj Close is rescaled, as a later dividend would rescale it.
+    """
+    bars = clean_prices(prices, market)
+    steps = bars.select(pl.col("close", "factor").log().diff().over("symbol"))
+    move, adjusted = steps["close"].to_numpy(), steps["factor"].to_numpy() != 0
+    ordinary = later & bars["traded"].to_numpy() & (np.abs(move) < ORDINARY) & ~adjusted
+    usual = np.median(np.abs(move[ordinary])) if ordinary.any() else 0
+    size = np.minimum((usual or 1e-3) * rng.lognormal(0, 1, (3, prices.height)), ORDINARY)
+    new_move = np.where(move > 0, -size[0], size[0])
+
+    scale = pl.Series(np.where(ordinary, new_move - move, 0)).alias("scale")
+    scale = prices.select("symbol", scale).select(pl.col("scale").cum_sum().over("symbol").exp()).to_series()
+    activity = pl.Series(np.where(later, rng.lognormal(0, 0.7, prices.height), 1))
+    gap = rng.random(prices.height) * new_move
+    shape = {
+        "open": -gap,
+        "high": np.maximum(-gap, 0) + size[1] / 2,
+        "low": np.minimum(-gap, 0) - size[2] / 2,
+    }
+    columns = set(prices.columns)
+    return (
+        prices.with_columns(pl.col(columns.intersection(_LEVELS)) * scale)
+        .with_columns(
+            pl.when(pl.Series(ordinary) & (pl.col(name) > 0))
+            .then(pl.col("close") * pl.Series(np.exp(offset)))
+            .otherwise(name)
+            .alias(name)
+            for name, offset in shape.items()
+        )
+        .with_columns(pl.col(columns & {"volume", "value"}) * activity, pl.col(columns & {"adj_close"}) / 2)
+    )
+
+
+def _other_figures(table: pl.DataFrame, later: np.ndarray, rng: np.random.Generator) -> pl.DataFrame:
+    return table.with_columns(
+        pl.col(name) * pl.Series(np.where(later, rng.lognormal(0, 1, table.height), 1))
+        for name in table.drop("symbol", "time").columns
+    )
+
+
+def _other_words(table: pl.DataFrame, later: np.ndarray, rng: np.random.Generator) -> pl.DataFrame:
+    """Later rows swap their contents. Every text also gains a word, since many titles are alike."""
+    names = [name for name in (*_WORDS, "category", "label") if name in table.columns]
+    ending = pl.when(pl.Series(later)).then(pl.lit(" 변경됨")).otherwise(pl.lit(""))
+    return table.with_columns(_dealt(table[name], later, rng) for name in names).with_columns(
+        pl.col(name).cast(pl.String) + ending for name in names if name in _WORDS
+    )
+
+
+def _dealt(column: pl.Series, among: np.ndarray, rng: np.random.Generator) -> pl.Series:
+    order = np.arange(len(column))
+    order[among] = rng.permutation(order[among])
+    return column.gather(order)

@@ -1,0 +1,195 @@
+"""The part of an evaluation that differs between classifying, ranking, forecasting and trading."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from dartboard.backtest import Backtest, Settings
+from dartboard.datasets.samples import INPUT_COLUMNS, Samples
+from dartboard.errors import DartboardError
+from dartboard.metrics import METRICS, Metric, measure
+from dartboard.models.protocol import input_kind, tasks_of
+from dartboard.models.scaling import Scaled
+from dartboard.outputs import Outputs
+from dartboard.tasks.knowledge import Knowledge, over_time
+
+MetricLike = str | Metric | Callable[[pl.DataFrame], float]
+
+
+class Task(ABC):
+    """Turns a fitted model into rows of the predictions table, and says how that table is judged.
+
+    A task of your own subclasses this or a shipped one. It needs a `name`, `metrics`, `predict` and
+    `with_baselines`; every other method has a default. `rows` are always row numbers of `samples.table`.
+
+    Parameters
+    ----------
+    samples
+        What is predicted.
+    metric
+        The headline, if not the dataset's.
+    scaling
+        How numbers are scaled in each fold.
+    settings
+        How predictions are traded.
+
+    Examples
+    --------
+    >>> import dartboard
+    >>> from dartboard.tasks import Classification
+    >>> Classification(dartboard.make_samples("direction")).baselines
+    ('constant', 'recent_moves', 'base_rate', 'last_outcome')
+    """
+
+    name: ClassVar[str]
+    own_baselines: tuple[str, ...] = ()
+    """Those that every dataset of this task gets, after its own."""
+    columns: ClassVar[dict[str, str]] = {"prediction": "double", "score": "double"}
+    """What `dartboard predict` shows of a prediction, with MLflow's names for the types."""
+    decided: ClassVar[str] = "^(prediction|score.*|lower|upper)$"
+    """The columns that are settled at `known_at`, which the audit holds to that."""
+    loss_shows_progress: ClassVar[bool] = True
+    needs_unbroken_time: ClassVar[bool] = False
+    beats_by_trading: ClassVar[bool] = False
+    """Whether its score is itself a backtest, so that beating the baselines takes beating the darts."""
+
+    def __init__(
+        self,
+        samples: Samples,
+        metric: MetricLike | None = None,
+        scaling: str = "standard",
+        settings: Settings | None = None,
+    ) -> None:
+        self.samples, self.scaling, self.settings = samples, scaling, settings or Settings()
+        self.headline = self.metric(metric or samples.headline)
+
+    def on(self, samples: Samples) -> Task:
+        """The same task on other samples."""
+        return type(self)(samples, self.headline, self.scaling, self.settings)
+
+    @property
+    @abstractmethod
+    def metrics(self) -> Sequence[Metric]:
+        """Those that every run logs."""
+
+    @abstractmethod
+    def predict(self, model: Any, rows: np.ndarray) -> pl.DataFrame:
+        """`frame(rows)` with `prediction` and `score`. Must also work where the target is null."""
+
+    @abstractmethod
+    def with_baselines(self, predictions: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
+        """All folds' predictions, with `baseline_<name>_score` and `_prediction` for each of `baselines`.
+
+        Baselines belong to the test `rows`: they never depend on what the model was trained on.
+        """
+
+    @property
+    def baselines(self) -> tuple[str, ...]:
+        """The primary first."""
+        return tuple(dict.fromkeys([*self.samples.baselines, *self.own_baselines]))
+
+    def metric(self, wanted: MetricLike, setting: str = "metric") -> Metric:
+        """One of the task's metrics by name, or a metric or a function of your own."""
+        if isinstance(wanted, Metric) or callable(wanted):
+            own = (
+                wanted
+                if isinstance(wanted, Metric)
+                else Metric(getattr(wanted, "__name__", "metric"), wanted)
+            )
+            own = replace(own, name="metric") if own.name == "<lambda>" else own
+            if METRICS.get(own.name, own).formula != own.formula and own not in self.metrics:
+                raise DartboardError(
+                    f"{setting}: {own.name} is the name of a shipped metric. Choose another."
+                )
+            if own.name not in METRICS:
+                return own
+            wanted = own.name
+        choices = {metric.name: metric for metric in self.metrics if metric.ranks}
+        if wanted not in choices:
+            raise DartboardError(
+                f"{setting}={wanted} cannot rank dataset={self.samples.name or self.name}. "
+                f"Choose from {', '.join(choices)}."
+            )
+        return choices[wanted]
+
+    def measure(self, predictions: pl.DataFrame) -> dict[str, float]:
+        """Every metric of any part of the table: a fold, all of it, or a baseline's view."""
+        return measure(dict.fromkeys([*self.metrics, self.headline]), predictions)
+
+    def can_use(self, model: Any) -> bool:
+        """Whether the model does this task, or the shipped one that it builds on."""
+        family = {vars(kind).get("name") for kind in type(self).__mro__} - {None}
+        shipped = any(
+            kind.__module__.startswith("dartboard.") for kind in type(self).__mro__ if "name" in vars(kind)
+        )
+        return not shipped or not family.isdisjoint(tasks_of(model))
+
+    def prepare(self, model: Any) -> Any:
+        """The estimator to fit: the model, behind imputation and scaling if it takes numbers."""
+        if input_kind(model) in ("table", "sequence"):
+            return Scaled(model, self.scaling, self.samples.feature_names)
+        return model
+
+    def prepare_for_search(self, model: Any, metric: Metric) -> Any:
+        """As `prepare`, less any step that cannot change `metric`."""
+        return self.prepare(model)
+
+    def inputs(self, model: Any, rows: np.ndarray) -> Any:
+        return self.samples.inputs(input_kind(model), rows, self.window(model))
+
+    def window(self, model: Any) -> int:
+        """How many rows of features the model reads for one sample."""
+        return getattr(model, "window", 1)
+
+    def targets(self, model: Any, rows: np.ndarray) -> np.ndarray:
+        return self.samples.table["target"].gather(rows).to_numpy()
+
+    def frame(self, rows: np.ndarray) -> pl.DataFrame:
+        """The rows' share of the predictions table, before any model has spoken."""
+        return self.samples.table.drop(*INPUT_COLUMNS, "trainable", strict=False)[rows]
+
+    def combine(self, predictions: pl.DataFrame) -> pl.DataFrame:
+        """The folds' predictions as one record, for tasks whose state runs on from fold to fold."""
+        return predictions
+
+    def knowledge(self, predictions: pl.DataFrame, baselines: Sequence[str]) -> Knowledge | None:
+        """What the test of `adds_to_baseline` looks at; None where the baselines have no scores."""
+        return over_time(predictions, baselines, predictions.select("score"), predictions.select("target"))
+
+    def backtest(self, predictions: pl.DataFrame, settings: Settings) -> Backtest | None:
+        """None where the predictions cannot be traded."""
+        return None
+
+    def rivals(self, predictions: pl.DataFrame) -> list[pl.DataFrame]:
+        """Tables that other no-model answers would give, where the best one depends on the metric."""
+        return []
+
+    def curves(self, predictions: pl.DataFrame) -> dict[str, Any]:
+        """The few points that the report draws."""
+        return {}
+
+    def details(self, predictions: pl.DataFrame) -> Outputs:
+        """Further metrics, curves and caveats of the whole table."""
+        return Outputs()
+
+    def files(self, predictions: pl.DataFrame) -> dict[str, bytes]:
+        """Pictures and tables to store with a run."""
+        return {}
+
+    def shuffled(self, rng: np.random.Generator) -> Samples:
+        """The same inputs and times, with outcomes dealt out at random, for the audit."""
+        table = self.samples.table
+        outcomes = table.select(
+            pl.selectors.by_name("target", "forward_return", "trainable", require_all=False)
+        )
+        return replace(self.samples, table=table.with_columns(outcomes[rng.permutation(len(table))]))
+
+    def said_and_true(self, predictions: pl.DataFrame) -> pl.DataFrame:
+        """Two columns that agree where there is skill: numbers in rank, or class names outright."""
+        return predictions.select(said="score", true="target")

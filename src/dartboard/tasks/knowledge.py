@@ -1,0 +1,83 @@
+"""What a model said, what happened, and all that was known without the model: the input of the adds test."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+TRAILING_SHARE, MIN_TRAILING = 1 / 32, 10
+"""A score's own recent level is taken over this share of the test period's instants."""
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """Each frame has a row for each of `rows`, which are rows of the predictions table."""
+
+    rows: np.ndarray
+    said: pl.DataFrame
+    outcomes: pl.DataFrame
+    """A column for each of `said`'s."""
+    controls: pl.DataFrame
+    follows: dict[str, float]
+    """The score's rank correlation with each baseline's."""
+    metrics: dict[str, float] = field(default_factory=dict)
+
+
+def centred_rank(values: pl.Expr, within: Sequence[str]) -> pl.Expr:
+    """From -0.5 to 0.5, and 0 for a missing value."""
+    values = values.cast(pl.Float64).fill_nan(None)
+    return ((values.rank() - 0.5) / values.count() - 0.5).over(within).fill_null(0)
+
+
+def ranked_baselines(
+    predictions: pl.DataFrame, baselines: Sequence[str], within: Sequence[str]
+) -> pl.DataFrame:
+    """A column for each baseline whose score tells rows apart."""
+    ranks = predictions.select(
+        centred_rank(pl.col(f"baseline_{name}_score"), within).alias(name) for name in baselines
+    )
+    return pl.DataFrame([column for column in ranks if np.abs(column.to_numpy()).max() > 1e-9])
+
+
+def bends(ranks: pl.DataFrame) -> list[pl.Series]:
+    """Powers of each column, so that a score gains nothing by merely bending a baseline's."""
+    return [(rank**power).alias(f"{rank.name}^{power}") for rank in ranks for power in (1, 2, 3)]
+
+
+def following(score: pl.Series, ranks: pl.DataFrame) -> dict[str, float]:
+    return ranks.select(pl.corr(pl.col(name), pl.lit(score)).fill_nan(0) for name in ranks.columns).row(
+        0, named=True
+    )
+
+
+def over_time(
+    predictions: pl.DataFrame, baselines: Sequence[str], scores: pl.DataFrame, outcomes: pl.DataFrame
+) -> Knowledge | None:
+    """For samples that follow each other in time. `scores` and `outcomes` have a column per class, or one.
+
+    A score's own past is known without looking at today's inputs, so it is a control too. Its symbol's mean
+    takes out a score that only tells symbols apart. Its recent level takes out a drifting base rate, and the
+    false skill of "buy what has fallen", which any mean taken in hindsight would reward.
+    """
+    if (ranks := ranked_baselines(predictions, baselines, ["fold"])).is_empty():
+        return None
+    said = scores.with_columns(predictions["fold"]).select(centred_rank(pl.exclude("fold"), ["fold"]))
+    plain = predictions.select(*(f"baseline_{name}_score" for name in ranks.columns), "^clue_.*$")
+    controls = [*bends(ranks), *plain.cast(pl.Float64)]
+    if not predictions["known_at"].has_nulls():
+        controls += _own_past(predictions.select("symbol", "known_at", "fold"), said)
+    score = predictions.select(centred_rank(pl.col("score"), ["fold"])).to_series()
+    return Knowledge(np.arange(len(said)), said, outcomes, pl.DataFrame(controls), following(score, ranks))
+
+
+def _own_past(keys: pl.DataFrame, said: pl.DataFrame) -> list[pl.Series]:
+    """`keys` are in order of time."""
+    table = keys.hstack(said).with_columns(instant=pl.col("known_at").rank("dense").cast(pl.Int64))
+    span = f"{max(MIN_TRAILING, int(table['instant'][-1] * TRAILING_SHARE))}i"
+    values = pl.col(said.columns)
+    earlier = (values.cum_sum() - values) / pl.int_range(pl.len()).clip(1)
+    return table.select(
+        earlier.over("symbol").name.suffix(" of its symbol"),
+        values.rolling_mean_by("instant", span).over("fold").name.suffix(" of late"),
+    ).get_columns()

@@ -1,0 +1,105 @@
+"""From a predictions table, and its backtest, to the evidence on each of the three questions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from dartboard.metrics import METRICS
+from dartboard.metrics.base import BlockScores
+from dartboard.metrics.returns import log_growth, performance, years_spanned
+from dartboard.outputs import Outputs
+from dartboard.tasks import Task
+from dartboard.tasks.predictions import as_baseline, scored_rows_digest, values_digest
+from dartboard.verdicts import strategies
+from dartboard.verdicts.adding import added
+from dartboard.verdicts.blocks import MAX_BLOCKS, MIN_BLOCKS, cut_blocks
+from dartboard.verdicts.evidence import Evidence, Lead
+
+MIN_EFFECTIVE_BLOCKS = 5
+"""The information must be spread at least as widely as over this many equal blocks."""
+
+
+def weigh(
+    task: Task, predictions: pl.DataFrame, baselines: Sequence[str], chronological: bool
+) -> tuple[Evidence, Outputs]:
+    """The evidence on `beats` and `adds`, and the metrics of the model and its baselines on the same rows."""
+    metric, views = task.headline, [as_baseline(predictions, name) for name in baselines]
+    weights, at_most = metric.information(predictions)
+    blocks = cut_blocks(predictions, at_most)
+    shares = np.bincount(blocks.of_row, weights / weights.sum())
+    shortfall = max(blocks.shortfall, MIN_EFFECTIVE_BLOCKS * (shares**2).sum())
+
+    own, *theirs = (metric.split(view, blocks.of_row, blocks.count) for view in (predictions, *views))
+    hurdles = [(own, rival) for rival in theirs]
+    hurdles += metric.further_hurdles(predictions, views, blocks.of_row, blocks.count)
+    gains = np.nan_to_num([metric.direction * (_parts(a, shares) - _parts(b, shares)) for a, b in hurdles])
+    test_set = scored_rows_digest(predictions)
+    said = f"{test_set}:{values_digest(predictions.select(task.decided))}"
+
+    scores, rules = task.measure(predictions), [task.measure(view) for view in views]
+    rivals = [*rules, *map(task.measure, task.rivals(predictions))]
+    evidence = Evidence(
+        metric=metric,
+        score=scores[metric.name],
+        baselines={name: rule[metric.name] for name, rule in zip(baselines, rules, strict=True)},
+        test_set=test_set,
+        rows=predictions["sample_id"].n_unique(),
+        chronological=chronological,
+        simulated=task.samples.simulated,
+        edges=blocks.edges,
+        shares=shares,
+        parts=_parts(own, shares),
+        alone=metric.natural(np.array([split.alone for split in (own, *theirs)])),
+        beats=Lead(gains, f"{said}:{metric.name}", blocks.inflation, shortfall),
+        strongest={
+            name: float(main.direction * np.fmax.reduce([main.direction * rival[name] for rival in rivals]))
+            for name, main in METRICS.items()
+            if name in scores
+        },
+        curves=task.curves(predictions),
+    )
+    for name, rule in reversed(list(zip(baselines, rules, strict=True))):  # The primary has the last word.
+        scores |= {f"baseline_{of}{key}": value for of in ("", f"{name}_") for key, value in rule.items()}
+    if evidence.beats.enough:
+        scores[f"{metric.name}_low"], scores[f"{metric.name}_high"] = evidence.interval
+    if chronological and (knowledge := task.knowledge(predictions, baselines)):
+        more, found = added(knowledge, blocks)
+        evidence = replace(evidence, adds=Lead(more, said, blocks.inflation, shortfall))
+        scores |= found
+    return evidence, Outputs(scores)
+
+
+def with_returns(
+    evidence: Evidence, returns: pl.DataFrame, metrics: Mapping[str, float], task: Task
+) -> Evidence:
+    """Adds the evidence on `pays`, from a backtest's returns and metrics: growth over cash, market and darts.
+
+    A bar's return cannot be foretold by the last one's, so blocks are simply equal stretches of time.
+    """
+    growth = {
+        name: log_growth(returns[name].to_numpy())
+        for name in ("strategy", "market", "darts")
+        if name in returns
+    }
+    count, own = min(MAX_BLOCKS, len(returns)), growth["strategy"]
+    block = np.arange(len(own)) * count // len(own)
+    gains = np.array([np.bincount(block, own - (other is not own) * other) for other in growth.values()])
+    floor = metrics.get("darts_p_value", 1.0)
+    identity = f"{evidence.test_set}:{values_digest(returns.select('strategy'))}"
+    market = performance(returns["market"].to_numpy(), years_spanned(returns["time"].to_numpy()))
+    return replace(
+        evidence,
+        beats=replace(evidence.beats, floor=floor) if task.beats_by_trading else evidence.beats,
+        pays=Lead(gains, identity, shortfall=max(1, MIN_BLOCKS / count), floor=floor),
+        strongest={name: value for name, value in market.items() if name in METRICS} | evidence.strongest,
+        returns={name: float(np.expm1(values.sum())) for name, values in growth.items()},
+        slices=strategies.slice_sums(returns["strategy"].to_numpy()),
+    )
+
+
+def _parts(scores: BlockScores, shares: np.ndarray) -> np.ndarray:
+    """Split a score over blocks by the jackknife. For a mean, a part is the block's sum / all rows."""
+    residuals = (1 - shares) * np.nan_to_num(scores.whole - scores.without)
+    return residuals + shares * (scores.whole - residuals.sum())

@@ -1,0 +1,41 @@
+import numpy as np
+import polars as pl
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+from dartboard.data.simulation import simulate
+from dartboard.datasets.source import Data
+from dartboard.experiment.audit.alterations import AlteredData
+
+TABLES = ("prices", "filings", "fundamentals")
+
+
+@settings(max_examples=10)
+@given(seed=st.integers(0, 1000), day=st.integers(0, 150))
+def test_a_changed_market_has_the_same_past_and_breaks_no_new_rule(seed, day):
+    market = simulate(seed, n_stocks=15, n_days=200)
+    # An unadjusted split, which is a fault, and has to remain one.
+    split = (pl.col("symbol") == "990003") & (pl.col("time") >= market.prices["time"].median())
+    levels = pl.col("^(open|high|low|close|market_cap)$")
+    prices = market.prices.with_columns(levels / pl.when(split).then(5).otherwise(1))
+    data = Data(prices=prices, filings=market.filings, fundamentals=market.fundamentals)
+    cut, futures = prices["time"].unique().sort()[day], AlteredData(data, TABLES)
+    changed, removed = futures.changed(cut), futures.removed(cut)
+
+    for name in TABLES:
+        past = getattr(data, name).filter(pl.col("time") <= cut)
+        assert_frame_equal(getattr(changed, name).filter(pl.col("time") <= cut), past, check_exact=True)
+        assert_frame_equal(getattr(removed, name), past, check_exact=True)
+        assert getattr(changed, name).equals(getattr(data, name)) == (
+            past.height == getattr(data, name).height
+        )
+    rules = ["symbol", "time", "traded", "segment", "fault", "factor"]
+    assert_frame_equal(changed.bars.select(rules), data.bars.select(rules))
+    bars = changed.bars.filter("traded")
+    assert (bars["low"] <= np.minimum(bars["open"], bars["close"])).all()
+    assert (bars["high"] >= np.maximum(bars["open"], bars["close"])).all()
+    up = [
+        b.select((pl.col("close").diff() > 0).over("symbol")).to_series() for b in (data.bars, changed.bars)
+    ]
+    assert (up[0] != up[1]).filter(data.bars["time"] > cut).mean() > 0.8
