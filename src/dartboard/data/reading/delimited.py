@@ -34,19 +34,29 @@ def delimited_sheet(text: str, place: str, known: frozenset[str]) -> Sheet:
     if all(re.search(r"@[\w-]+$", line) for line in head if line):  # Financial PhraseBank's text@label
         headers["@"] = find_header(_head_rows(head, "@"), known)
 
-    def is_even(sep: str) -> bool:
-        return len({len(row) for row in _head_rows(head[headers[sep].start :], sep) if row}) == 1
+    def evenness(sep: str) -> float:
+        """The share of rows that are as wide as the header."""
+        widths = [len(row) for row in _head_rows(head[headers[sep].start :], sep) if row]
+        return widths.count(len(headers[sep].names)) / max(len(widths), 1)
 
-    separator = max(
-        headers,
-        key=lambda sep: (
-            headers[sep].score,
-            len(headers[sep].names) > 1 and is_even(sep),
-            len(headers[sep].names),
-        ),
+    separator = (
+        max(
+            headers,
+            key=lambda sep: (
+                headers[sep].score,
+                len(headers[sep].names) > 1 and evenness(sep) > 0.5,
+                len(headers[sep].names),
+            ),
+        )
+        if len(headers) > 1
+        else ","
     )
     header = headers[separator]
-    if len(header.names) == 1 and "\t" not in text and (place.lower().endswith(".tsv") or not is_even(",")):
+    if (
+        len(header.names) == 1
+        and "\t" not in text
+        and (place.lower().endswith(".tsv") or 0 < evenness(",") < 1)
+    ):
         separator = "\t"  # One column, whose commas are part of the text.
     check_width(len(header.names), place)
     cells = _regular(text, separator, header) if f'{separator} "' not in "".join(head) else None

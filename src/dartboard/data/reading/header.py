@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, compress
 
 from dartboard.data.reading import columns
 from dartboard.data.reading.headerless import bar_names, text_names
@@ -13,6 +13,7 @@ from dartboard.data.reading.times import looks_like_time
 
 HEAD_ROWS = 60
 _SYMBOL_LABELS = frozenset(columns.SYMBOLS["symbol"])
+_SERIAL = r"[34]\d{4}(\.0)?"  # Excel's number for a day from 1982 to 2036
 _FIELDS = r"(?i:(adj[ ._]?close|adjusted|open|high|low|close|volume))"
 # Two header rows joined into one, by pandas, by hand or by quantmod.
 _JOINED = re.compile(
@@ -70,7 +71,8 @@ def find_header(rows: Rows, known: frozenset[str]) -> Header:
 
 def _by_stock(rows: Rows, known: frozenset[str]) -> Header | None:
     """A header with a row of symbols and a row of items, as DataGuide and pandas write one."""
-    start = next((i for i, row in enumerate(rows) if len(row) > 1 and looks_like_time(row[0])), 0)
+    dated = (len(row) > 1 and (looks_like_time(row[0]) or re.fullmatch(_SERIAL, row[0])) for row in rows)
+    start = next(compress(range(len(rows)), dated), 0)
     above = [row for row in rows[:start] if any(row[1:])]
     labelled = {columns.key(row[0]): row[1:] for row in above}
     width = len(rows[start]) - 1

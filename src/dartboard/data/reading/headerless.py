@@ -3,6 +3,7 @@
 import re
 from itertools import pairwise, permutations
 from statistics import median
+from unicodedata import normalize
 
 from dartboard.data.reading.sheet import Rows
 from dartboard.data.reading.times import looks_like_time
@@ -107,7 +108,9 @@ def _name_quantities(names: list[str], bars: Bars) -> bool:
 
 def text_names(rows: Rows) -> list[str] | None:
     """Sentences beside a label that the first row shares with others, as no header would."""
-    rows = [row for row in rows if any(row)]
+    rows = [
+        [normalize("NFC", cell) for cell in (row if any(row[2:]) else row[:2])] for row in rows if any(row)
+    ]
     if len(rows) < 3 or any(len(row) != 2 for row in rows):
         return None
     for text, label in ((0, 1), (1, 0)):

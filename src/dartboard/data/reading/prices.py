@@ -43,6 +43,7 @@ from dartboard.data.reading.table import (
     choose,
     dated_rows,
     has,
+    prose,
     sheets_with,
     with_index,
 )
@@ -227,7 +228,7 @@ def _descriptions(sheet: Sheet, fields: Fields, symbols: pl.Series) -> dict[str,
     if "name" in found and columns.candidates([sheet.header[found["name"]]], columns.PRICES["board"]):
         found = {"board": found["name"]}
     fields |= found
-    return {name: sheet.column(position).text() for name, position in found.items()}
+    return {name: prose(sheet.column(position)) for name, position in found.items()}
 
 
 def _was_renamed(sheet: Sheet, fields: Fields) -> bool:

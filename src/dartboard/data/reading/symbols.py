@@ -12,6 +12,7 @@ from dartboard.data.reading.sheet import Column
 
 CODE = r"\d{4}[0-9A-Z]{2}"
 _DRESSED_CODE = re.compile(rf"(?:(?:KRX|KOSPI|KOSDAQ|NAVER):|[AQ])?({CODE})(?:[. ]K[SQ])?|KR7(\d{{5}}0)00\d")
+_NO_SYMBOL = re.compile(r"|-|nan|NaN|None|null|[Nn]/[Aa]|#[A-Z/0]+[!?]|#N/A")
 _KOREAN = re.compile(rf"{CODE}|\^?K[SQ](11|200)|KOSPI.*|KOSDAQ.*|코스피.*|코스닥.*")
 _SUFFIXES = re.compile(
     r"(?i)(\.(csv|tsv|txt|xls[xm]?|parquet|pq|feather|ftr|arrow|db|sqlite3?|jsonl?|zip|gz))+$"
@@ -35,7 +36,11 @@ def tidy_symbol(symbol: str) -> str:
     if len(symbol) == 6 and symbol.isascii() and symbol.isdigit():
         return symbol
     symbol = unicodedata.normalize("NFKC", symbol).strip().strip("='\"").rstrip(".").upper()
-    if lost_zeros := re.fullmatch(r"([0-9]{1,6})(?:\.0+)?", re.sub(r"^(\d{1,3}),(\d{3})$", r"\1\2", symbol)):
+    if re.fullmatch(r"\d\.\d+E\+?0?[1-5]", symbol):
+        symbol = str(float(symbol))
+    if lost_zeros := re.fullmatch(
+        r"([0-9]{1,6})(?:\.0+)?", re.sub(r"^(\d{1,3})[, ](\d{3})$", r"\1\2", symbol)
+    ):
         return lost_zeros[1].zfill(6)
     code = _DRESSED_CODE.fullmatch(re.sub(r"^.*\((.+)\)$", r"\1", symbol))  # Also 삼성전자(005930)
     return code[1] or code[2] if code else symbol
@@ -51,9 +56,7 @@ def read_symbol_column(column: Column) -> pl.Series:
     values = column.values if column.values.dtype == pl.String else column.text()
     spellings = values.rle().struct.field("value").unique().drop_nulls().to_list()
     changes = {old: new or None for old in spellings if (new := tidy_symbol(old)) != old}
-    changes |= {
-        old: None for old in spellings if old.strip() in ("", "-", "nan", "NaN", "None", "null", "N/A")
-    }
+    changes |= {old: None for old in spellings if _NO_SYMBOL.fullmatch(old.strip())}
     return values.replace(changes) if changes else values
 
 

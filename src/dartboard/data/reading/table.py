@@ -256,8 +256,8 @@ def dated_rows(
 def _filled_down(sheet: Sheet, outer: int, inner: int) -> Sheet:
     """A symbol or date that is written once for a block of rows, as in merged cells, holds for them all."""
     cells, others = sheet.cells[str(outer)], sheet.cells[str(inner)]
-    if cells.dtype == pl.String and (cells.head(3) == "").any():
-        cells = cells.replace("", None)
+    if cells.dtype == pl.String and (cells.head(3).str.strip_chars().fill_null("") == "").any():
+        cells = sheet.column(outer).text()
     if 2 * cells.null_count() < len(cells) or not cells.count() or cells.drop_nulls().is_duplicated().any():
         return sheet
     filled = cells.forward_fill().zip_with(others.is_not_null(), cells)

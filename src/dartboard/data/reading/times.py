@@ -89,7 +89,7 @@ def on_clock(times: pl.DataFrame, zone: str | None) -> pl.Series:
 
 def read_clock(column: Column) -> pl.Series:
     """Time since midnight, from 09:01, 오후 1:30, 090100 or 901."""
-    text = column.text().str.normalize("NFKC").str.to_lowercase().str.replace(r"^1899-12-3\d ", "")
+    text = column.text().str.normalize("NFKC").str.to_lowercase().str.replace(r"^1899-12-3\d |\.0+$", "")
     digits = text.str.contains(r"^\d{1,6}$").fill_null(False)
     width = 6 if (text.filter(digits).str.len_bytes() > 4).any() else 4
     text = text.zip_with(~digits, text.str.zfill(width).str.replace(r"^(..)(..)(..)?$", "$1:$2:0$3"))

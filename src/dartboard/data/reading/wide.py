@@ -99,7 +99,7 @@ def _stock_columns(sheet: Sheet) -> list[int]:
     """The columns after a first one of dates, if each holds one stock's numbers."""
     header, top = sheet.header, sheet.cells.head(200)
     # pandas stores a named index last.
-    dated = [i for i in range(len(header)) if (i < 2 or i == len(header) - 1) and _holds_times(top[str(i)])]
+    dated = [i for i in range(len(header)) if (i < 2 or i == len(header) - 1) and _are_dates(sheet, i)]
     if not dated or looks_like_time(header[dated[0]]):
         return []
     stocks = [i for i in range(dated[0] == 1 < len(header) - 1, len(header)) if header[i] and i != dated[0]]
@@ -114,12 +114,20 @@ def _stock_columns(sheet: Sheet) -> list[int]:
     elif known or len(names) < 2:
         return []
     numbers = top.select(
-        pl.col(map(str, stocks[:8])).cast(pl.String).str.replace_all(",", "").cast(pl.Float64, strict=False)
+        pl.col(map(str, stocks[:8]))
+        .cast(pl.String)
+        .str.replace_all(r"[^\w.-]", "")
+        .cast(pl.Float64, strict=False)
     )
     worded = top.select(pl.col(map(str, stocks[:8])).cast(pl.String).str.contains(r"\p{L}.*\p{L}{3}").mean())
     is_numeric = any(numbers.count().row(0)) and not any((share or 0) > 0.5 for share in worded.row(0))
     coded = any(re.search(r"\d{4}|-", name) for name in names)
     return stocks if is_numeric and (coded or not _is_one_bar(numbers)) else []
+
+
+def _are_dates(sheet: Sheet, position: int) -> bool:
+    named = columns.candidates([sheet.header[position]], ["date", "dates", "날짜", "일자"])
+    return bool(named) or _holds_times(sheet.cells[str(position)])
 
 
 def _holds_times(cells: pl.Series) -> bool:
@@ -142,7 +150,7 @@ def _stacked(sheet: Sheet) -> Sheet:
     """One ticker's columns below another's, with the columns that have no ticker repeated."""
     tickers = [*sheet.tickers, *[""] * len(sheet.header)][: len(sheet.header)]
     shared = [i for i, ticker in enumerate(tickers) if not ticker]
-    dates = [i for i in shared if _holds_times(sheet.cells[str(i)])]
+    dates = [i for i in shared if _are_dates(sheet, i)]
     if not dates:
         raise DartboardError(f"{sheet.place}: has a column for each stock, but none of dates. Add one.")
     owned: dict[str, dict[str, int]] = {}
