@@ -65,3 +65,24 @@ def test_a_formula_stays_text_and_reads_back(capsys):
 
 def test_shows_a_body_as_text(capsys):
     assert inspect(capsys, "<P>가&cr;나</P>", name="20240102000001.xml") == "가\n나\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "이익이 3% 늘었다\n적자가 5% 커졌다\n",
+        "날짜,기온,습도\n2024-03-04,3,50\n2024-03-05,4,60\n",
+        "종목코드,매출액\n005930,1\n000660,3\n",
+        "1.5\n2.5\n",
+    ],
+)
+def test_a_file_of_unknown_kind_is_refused_as_such(capsys, text):
+    Path("a.txt").write_text(text, encoding="utf-8")
+    assert main(["inspect", "a.txt"]) == 2
+    message = capsys.readouterr().err
+    assert "no kind of table" in message
+    assert "closing price" not in message
+
+
+def test_shows_the_market_that_a_run_would_take(capsys):
+    assert "market    krx" in inspect(capsys, PRICES, name="카카오.csv")

@@ -186,3 +186,79 @@ def test_every_reader_reads_back_its_own_table(suffix):
     for read, table in tables.items():
         getattr(table, f"write_{suffix}")(f"table.{suffix}")
         assert read(f"table.{suffix}").equals(table), read.__name__
+
+
+@pytest.mark.parametrize("numbers", ["", "접수번호"])
+def test_a_list_without_darts_numbers_keeps_the_exchanges_filings(numbers):
+    titles = {
+        "현금ㆍ현물배당결정": "I",
+        "횡령ㆍ배임혐의발생": "I",
+        "감사보고서제출": "I",
+        "[정정] 분기보고서": "A",
+    }
+    rows = "".join(f"2024030400000{n},2024-03-0{n},{title}\n" for n, title in enumerate(titles, 4))
+    assert read_filings(saved(f"{numbers},일자,공시제목\n{rows}"))["category"].to_list() == list(
+        titles.values()
+    )
+
+
+@pytest.mark.parametrize(
+    ("header", "timed", "dated"),
+    [
+        ("시간", "2024-03-04 08:30", "2024-03-05"),
+        ("접수일자,시간", "20240304,08:30", "20240305,"),
+        ("date,time", "2024-03-04,2024-03-04 08:30", "2024-03-05,2024-03-04 19:00"),
+        ("date", "2024-03-03T23:30:00Z", "2024-03-05T00:00:00Z"),
+    ],
+)
+def test_a_filing_keeps_its_time_of_day_and_a_date_gains_none(header, timed, dated):
+    filings = read_filings(saved(f"{header},title\n{timed},가\n{dated},나\n"))
+    assert filings["time"].to_list() == [datetime(2024, 3, 4, 8, 30), datetime(2024, 3, 5)]
+
+
+def test_a_time_of_day_changes_no_filings_id():
+    timed = read_filings(saved("date,title\n2024-03-04 08:30,가\n2024-03-04 17:00,가\n"))
+    assert timed["filing_id"].n_unique() == 2
+    assert timed["filing_id"][0] == read_filings(saved("date,title\n2024-03-04,가\n"))["filing_id"][0]
+
+
+def test_one_list_may_give_the_time_that_another_lacks():
+    saved("rcept_no,date,title\n2.0240304000001E+13,2024-03-04,가\n", "lists/a.csv")
+    saved("rcept_no,date,title\n20240304000001,2024-03-04 08:30,가\n", "lists/b.csv")
+    assert read_filings("lists").select("filing_id", "time").rows() == [
+        ("20240304000001", datetime(2024, 3, 4, 8, 30))
+    ]
+
+
+def test_companies_named_but_not_coded_stay_apart():
+    table = read_fundamentals(
+        saved("종목명,결산월,회계년,주기,EPS(원)\n가,12,2018,Annual,1\n나,12,2018,2Q,2\n")
+    )
+    assert table.select("symbol", "time", "eps").rows() == [
+        ("가", datetime(2019, 3, 31), 1),
+        ("나", datetime(2018, 9, 28), 2),
+    ]
+
+
+def test_a_market_cap_among_figures_is_in_won():
+    text = "종목코드,현재가,시가총액,상장주식수,PER\n990900,10000,1200,12000,9.5\n"
+    assert read_fundamentals(saved(text, "2024-03-04.csv"))["market_cap"].item() == 1.2e11
+
+
+@pytest.mark.parametrize(
+    "layout", ["{label}\t{text}", "{text}\t{label}", "{text}@{label}", '"{text}",{label}']
+)
+def test_labelled_texts_need_no_header(layout):
+    rows = [
+        ("실적 개선", "1"),
+        ("가상제지, 공장 중단", "0"),
+        ("가상식품, 1,200억 수주", "1"),
+        ("적자 지속", "0"),
+    ]
+    lines = [layout.format(text=text, label=label) for text, label in rows]
+    assert read_texts(saved("\n".join(lines), "texts.txt")).rows() == rows
+
+
+def test_the_commas_of_a_lone_column_are_text():
+    texts = ["실적 개선", "가상식품, 1,200억 수주"]
+    assert read_texts(saved("\n".join(["sentence", *texts]), "a.tsv"))["text"].to_list() == texts

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 from market_tables import day, filings
 
@@ -25,6 +27,14 @@ def test_the_same_event_filed_twice_in_a_day_counts_once():
     )
     assert kept(table, ["B", "I"]) == ([0, 2, 3], {"duplicate": 1})
     assert kept(table, "i") == ([1, 2, 3], {"category": 1})
+
+
+def test_a_repeat_is_judged_by_the_date_and_not_by_hours():
+    hours = [17, 19, 24 + 8]
+    assert kept(filings(*({"time": day(0) + timedelta(hours=hour)} for hour in hours))) == (
+        [0, 2],
+        {"duplicate": 1},
+    )
 
 
 def test_bodies_tell_two_events_from_one_that_is_filed_again():

@@ -37,7 +37,7 @@ def change_columns(sheet: Sheet, fields: Fields, decimal: str | None) -> dict[st
             if role == "sign":
                 found[PREFIX + name] = column.text()
                 continue
-            if column.values.dtype == pl.String and column.values.str.contains("[상하보△]").any():
+            if column.values.dtype == pl.String and column.values.head(100).str.contains("[상하보△]").any():
                 signed = column.values.str.replace("하락|하한가?", "-").str.replace("상승|상한가?|보합|△", "")
                 column = replace(column, values=signed)
             found[PREFIX + name] = read_numbers({name: column}, decimal)[name]
@@ -116,8 +116,8 @@ def _believed(bars: pl.DataFrame, base: pl.Series, slack: pl.Series, exact: bool
     """None if the base is seldom the last close. Restatements come alone: a run of them is a fault."""
     previous = bars["previous"]
     differs = ((base - previous).abs() > slack).fill_null(False)
-    agrees = (~differs & base.is_not_null() & (bars["close"] != previous)).sum()
-    if differs.sum() > max(agrees * (1 - MOST) / MOST, min(agrees, 1)) or not (agrees or exact):
+    agrees = int((~differs & base.is_not_null() & (bars["close"] != previous)).sum())
+    if int(differs.sum()) > max(agrees * (1 - MOST) / MOST, min(agrees, 1)) or not (agrees or exact):
         return None
     rows = differs.arg_true()
     if len(rows) > 2:

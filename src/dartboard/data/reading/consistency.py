@@ -1,5 +1,6 @@
 """Checks of one column against another: signs, and the order of a bar's prices."""
 
+import numpy as np
 import polars as pl
 
 from dartboard.data.reading.sheet import Sheet
@@ -13,10 +14,14 @@ SAMPLE = 2000
 _PRICES = ("open", "high", "low", "close", "base_price")
 
 
+def sample_of(height: int) -> np.ndarray:
+    """Rows spread over a table. NumPy checks them fastest, and a folder may hold thousands of files."""
+    return np.arange(0, height, 1 + height // SAMPLE)
+
+
 def without_signs(sheet: Sheet, fields: Fields, numbers: Numbers, symbols: pl.Series) -> Numbers:
     """Korean brokers put a minus before a price that is below the last close. Any other is refused."""
-    unusual = pl.DataFrame(numbers).select((pl.all().min() < 0) | pl.all().max().is_infinite())
-    names = [column.name for column in unusual if column.item()]
+    names = [name for name, values in numbers.items() if (values.min() or 0) < 0 or values.max() == np.inf]  # type: ignore[operator]
     for name in names:
         sheet.column(fields[name]).refuse(
             numbers[name].is_infinite(), "is not a finite number. Correct the cell."
@@ -57,23 +62,23 @@ def check_order(sheet: Sheet, fields: Fields, numbers: Numbers) -> None:
     """Refuse columns that are not what their headers say. A few odd bars are the cleaning's business."""
     if not {"high", "low"} <= numbers.keys():
         return
-    step = 1 + len(numbers["close"]) // SAMPLE
-    some = pl.DataFrame({name: numbers[name].gather_every(step) for name in _PRICES[:4] if name in numbers})
-    bars = some.with_row_index("row").filter(pl.col(some.columns[0]) > 0, pl.col("low") > 0)
-    bars = bars.filter(pl.max_horizontal(some.columns) > pl.min_horizontal(some.columns))
+    rows = sample_of(len(numbers["close"]))
+    some = {name: numbers[name].to_numpy()[rows] for name in _PRICES[:4] if name in numbers}
+    prices = np.array(list(some.values()))
+    ranged = (prices > 0).all(axis=0) & (prices.max(axis=0) > prices.min(axis=0))
     pairs = [("high", "low")]
     if not is_standard(sheet):
         pairs += [
-            pair for name in ("close", "open") if name in numbers for pair in (("high", name), (name, "low"))
+            pair for name in ("close", "open") if name in some for pair in (("high", name), (name, "low"))
         ]
     for upper, lower in pairs:
-        rounding = pl.when(pl.col(upper) == pl.col(upper).round(), pl.col(upper) > 100).then(1).otherwise(0)
-        wrong = bars.filter(pl.col(lower) > pl.col(upper) * 1.0001 + rounding)
-        if wrong.height > max(bars.height / 3, 1):
+        rounding = (some[upper] % 1 == 0) & (some[upper] > 100)
+        wrong = ranged & (some[lower] > some[upper] * 1.0001 + rounding)
+        if wrong.sum() > max(ranged.sum() / 3, 1):
             above, below = (f"{name} ({sheet.header[fields[name]]})" for name in (lower, upper))
             raise DartboardError(
-                f"{sheet.at(wrong['row'][0] * step)}: the {above} is above the {below}, as in "
-                f"{wrong.height / bars.height:.0%} of the bars. The columns are in another order than the "
+                f"{sheet.at(int(rows[wrong][0]))}: the {above} is above the {below}, as in "
+                f"{wrong.sum() / ranged.sum():.0%} of the bars. The columns are in another order than the "
                 "header's, or only some are adjusted. Correct the header, or remove those columns."
             )
 
@@ -83,7 +88,7 @@ def check_assumed(sheet: Sheet, fields: Fields, closes: pl.Series, symbols: pl.S
     if sheet.header[fields["close"]].endswith(ASSUMED):
         some = pl.DataFrame({"symbol": symbols, "close": closes}).head(100_000).filter(pl.col("close") > 0)
         moves = some.select(pl.col("close").log().diff().over("symbol").abs()).to_series()
-        if moves.count() >= 20 and moves.median() > 0.25:  # type: ignore[operator]
+        if moves.count() >= 8 and moves.median() > 0.25:  # type: ignore[operator]
             raise DartboardError(
                 f"{sheet.place}: has a figure for each stock and date, but they jump about as no closes do. "
                 "Say what they are in the file's name, as in volume.csv or close.csv."

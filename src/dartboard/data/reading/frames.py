@@ -34,11 +34,12 @@ def place_of(source: Source) -> str:
 
 def frame_sheet(frame: Any, known: frozenset[str]) -> Sheet:
     """Rows are numbered from 0, as `iloc` and Polars number them."""
+    tickers: list[str] = []
     if isinstance(frame, pl.Series):
         frame = frame.to_frame()
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         cells = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
-        names, tickers = cells.columns, []
+        names = cells.columns
     else:
         cells, names, tickers = _from_pandas(frame, known)
     if not names:
@@ -106,7 +107,7 @@ def _series(values: pd.Series) -> pl.Series:
         values = pd.Series(values.to_numpy())
     if values.dtype.kind != "b" and not isinstance(values.dtype, pd.PeriodDtype | pd.IntervalDtype):
         try:
-            return pl.from_pandas(values)
+            return pl.Series(pl.from_pandas(values))
         except (pa.ArrowException, pl.exceptions.PolarsError, OverflowError, TypeError, ValueError):
             pass
     cells = zip(values, values.isna(), strict=True)

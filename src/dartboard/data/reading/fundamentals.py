@@ -2,7 +2,6 @@
 
 import math
 import re
-from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -14,7 +13,7 @@ from dartboard.data.reading.columns import FIGURES
 from dartboard.data.reading.consistency import is_standard
 from dartboard.data.reading.frames import FRAME, Source, place_of
 from dartboard.data.reading.numbers import read_numbers
-from dartboard.data.reading.sheet import Sheet
+from dartboard.data.reading.sheet import Column, Sheet
 from dartboard.data.reading.symbols import CODE, read_symbol_column, symbol_in, tidy_symbol
 from dartboard.data.reading.table import (
     Fields,
@@ -158,11 +157,12 @@ def _with_plain_cap(
     decimal: str | None,
 ) -> dict[str, pl.Series]:
     """A price and a share count serve only to check the market cap's unit."""
-    beside = {name: sheet.column(fields[name]) for name in ("close", "shares", "volume") if name in fields}
+    beside: dict[str, Column] = {
+        name: sheet.column(fields[name]) for name in ("close", "shares", "volume") if name in fields
+    }
     if "market_cap" in numbers and "close" in beside:
-        with suppress(DartboardError):
-            witnesses = {name: values.abs() for name, values in read_numbers(beside, decimal).items()}
-            numbers = in_plain_units(sheet, fields, numbers | witnesses, keys, reading)
+        witnesses = {name: values.abs() for name, values in read_numbers(beside, decimal).items()}
+        numbers = in_plain_units(sheet, fields, numbers | witnesses, keys, reading)
     for name in beside:
         fields.pop(name, None)
         reading.mapped.pop(name, None)

@@ -97,6 +97,7 @@ def _by_stock(rows: Rows, known: frozenset[str]) -> Header | None:
 def _score(row: list[str], known: frozenset[str]) -> int:
     if not re.search(r"[^\W\d]", "".join(row)):
         return 0
+    row = [cell for cell in row if not cell.lstrip("-").replace(".", "").isdigit()]
     return sum(len(cell) < 80 and not known.isdisjoint(columns.keys(cell)) for cell in set(_unjoined(row)[0]))
 
 

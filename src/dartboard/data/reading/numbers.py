@@ -30,9 +30,8 @@ def read_numbers(columns: Mapping[str, Column], decimal: str | None) -> dict[str
         for field, column in columns.items():
             if column.values.name in texts:
                 numbers[field] = _parse(column, texts[column.values.name], decimal)
-    sums = pl.DataFrame(numbers).sum()
     for field, column in columns.items():
-        if math.isnan(sums[field].item()):
+        if math.isnan(numbers[field].sum()):
             numbers[field] = numbers[field].fill_nan(None)
         if power := power_of_ten(column.name):
             numbers[field] = numbers[field] * 10.0**power
@@ -58,11 +57,13 @@ def _plain(columns: Mapping[str, Column], decimal: str | None) -> dict[str, pl.S
         european = decimal == "," or column.sheet.separator == ";"
         if column.values.dtype.is_numeric() or (column.values.dtype == pl.String and not european):
             usable[field] = column.values
-    cast = pl.DataFrame(usable).cast(pl.Float64, strict=False)
+    cast = {field: values.cast(pl.Float64, strict=False) for field, values in usable.items()}
     return {
         field: cast[field]
         for field, values in usable.items()
-        if values.dtype.is_numeric() or cast[field].null_count() == values.null_count()
+        if values.dtype.is_numeric()
+        or not (unread := cast[field].null_count() - values.null_count())
+        or unread == (values == "").sum()
     }
 
 

@@ -76,7 +76,7 @@ def _starts_a_bar_late(bars: pl.DataFrame, opening: time, length: timedelta, rea
     ):
         return True
     several_days = bars["time"].dt.date().n_unique() > 1
-    exchange_hours = clock.max() <= time(18)  # type: ignore[operator]
+    exchange_hours = max(stamped) <= time(18)
     return (
         korean and opening == time(9) and exchange_hours and (several_days or length < timedelta(minutes=30))
     )
@@ -106,7 +106,7 @@ def _is_running_total(bars: pl.DataFrame, name: str, reading: Reading) -> bool:
     if (bars.head(1000).select(step.filter(_SAME_DAY).min()).item() or 0) < 0:
         return False
     steps = bars.select(step.filter(_SAME_DAY)).to_series().drop_nulls()
-    rises = (steps > 0).sum()
+    rises = int((steps > 0).sum())
     if not rises or (steps < 0).any():
         return False
     if name == "value" and bars["volume"].count():
@@ -121,7 +121,11 @@ def _is_running_total(bars: pl.DataFrame, name: str, reading: Reading) -> bool:
         return True
     days = bars.group_by("symbol", pl.col("time").dt.date()).agg(grew=total.last() >= 2 * total.first())
     starts_anew = bars.select((step < 0).filter(_SAME_SYMBOL).any()).item()
-    return rises >= ENOUGH and days["grew"].mean() > 0.5 and (starts_anew or steps.n_unique() > 2)  # type: ignore[operator]
+    return (
+        rises >= ENOUGH
+        and 2 * int(days["grew"].sum()) > days.height
+        and (starts_anew or steps.n_unique() > 2)
+    )
 
 
 def _says_total(header: str) -> bool:

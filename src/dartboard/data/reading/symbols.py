@@ -56,13 +56,13 @@ def read_symbol_column(column: Column) -> pl.Series:
     values = column.values if column.values.dtype == pl.String else column.text()
     spellings = values.rle().struct.field("value").unique().drop_nulls().to_list()
     changes = {old: new or None for old in spellings if (new := tidy_symbol(old)) != old}
-    changes |= {old: None for old in spellings if _NO_SYMBOL.fullmatch(old.strip())}
+    changes |= {old: None for old in spellings if not old.isdigit() and _NO_SYMBOL.fullmatch(old.strip())}
     return values.replace(changes) if changes else values
 
 
 def is_korean(symbols: pl.Series) -> bool:
     spellings = symbols.rle().struct.field("value").unique().drop_nulls()
-    return all(_KOREAN.fullmatch(symbol) for symbol in spellings)
+    return spellings.str.contains(f"^({_KOREAN.pattern})$").all()
 
 
 def are_codes(symbols: pl.Series) -> bool:

@@ -98,6 +98,8 @@ def _item(sheet: Sheet, assumed: str | None) -> str | None:
 def _stock_columns(sheet: Sheet) -> list[int]:
     """The columns after a first one of dates, if each holds one stock's numbers."""
     header, top = sheet.header, sheet.cells.head(200)
+    if columns.candidates(header, ["close", "종가"]):
+        return []
     # pandas stores a named index last.
     dated = [i for i in range(len(header)) if (i < 2 or i == len(header) - 1) and _are_dates(sheet, i)]
     if not dated or looks_like_time(header[dated[0]]):
@@ -105,7 +107,10 @@ def _stock_columns(sheet: Sheet) -> list[int]:
     stocks = [i for i in range(dated[0] == 1 < len(header) - 1, len(header)) if header[i] and i != dated[0]]
     names = [header[i] for i in stocks]
     known = [name for name in names if not columns.KNOWN.isdisjoint(columns.keys(name))]
-    if not names or len(set(names)) < len(names) or columns.candidates(names, ["close", "종가"]):
+    only_numbered = all(
+        re.fullmatch(r"(?i)(column_?|col|field|unnamed: |[vx])?\d\d?", name) for name in names
+    )
+    if only_numbered or len(set(names)) < len(names):
         return []
     if 2 * sum(map(looks_like_symbol, names)) > len(names):  # Some tickers are also names: C, V, LOW.
         letters = sum(len(name) == 1 for name in known)
@@ -138,10 +143,10 @@ def _holds_times(cells: pl.Series) -> bool:
 
 def _is_one_bar(numbers: pl.DataFrame) -> bool:
     """Whether two of the columns are a high and a low, under names that we do not know."""
-    rows = numbers.drop_nulls().to_numpy().T
-    for high, low in permutations(rows, 2):
-        near = (high <= 1.5 * low).all()
-        if len(high) and near and sum(((low <= column) & (column <= high)).all() for column in rows) >= 4:
+    rows = numbers.filter(pl.all_horizontal(pl.all() > 0)).to_numpy().T
+    for high, low in permutations(rows, 2) if rows.size else ():
+        within = [((low <= column) & (column <= high) & (high <= 2 * low)).mean() > 0.9 for column in rows]
+        if sum(within) >= 4:
             return True
     return False
 
