@@ -15,6 +15,7 @@ from saved_files import saved
 
 from dartboard.data import read_prices
 from dartboard.data.resample import bar_length, resample
+from dartboard.data.stored import write_table
 from dartboard.errors import DartboardError
 
 OHLCV = ["open", "high", "low", "close", "volume"]
@@ -164,7 +165,7 @@ def test_bars_stamped_at_their_end(minutes):
     assert_bars(read(bars.set_axis([f"{end:%Y%m%d}{end.hour}{end:%M}" for end in ends])), bars)
     assert_bars(read(bars.set_axis(ends - timedelta(milliseconds=1)), "BTCUSDT.csv"), bars)
     assert_bars(read(bars.set_axis(ends), "BTCUSDT.csv", stamps="end"), bars)
-    assert read(bars.set_axis(ends), stamps="start")["time"].to_list() == list(ends)
+    assert_bars(read(bars.set_axis(ends), stamps="start"), bars.set_axis(ends))
 
 
 def test_korean_hours_in_unmarked_utc():
@@ -177,6 +178,12 @@ def test_days_filled_in_from_the_last_are_left_out():
     holiday = BARS.drop(DAYS[6])
     panel = pd.concat({f"00001{n}": holiday.reindex(DAYS).ffill() for n in range(5)})
     assert_bars(read_prices(panel).filter(symbol="000010"), holiday)
+
+
+def test_a_stored_table_opens_as_it_was_stored():
+    table = read(BARS).with_columns(pl.col("time") - timedelta(days=1), pl.col("value") / 1e6)
+    write_table(table, Path("stored.parquet"))
+    assert read_prices("stored.parquet").equals(table)
 
 
 def test_weeks_and_coins_may_fall_on_a_sunday():

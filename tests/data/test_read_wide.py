@@ -77,7 +77,11 @@ def test_a_pivot_holds_closes(suffix):
         (WIDE["close"].diff(), "a.csv", "below 0"),
         (WIDE["close"].pct_change().abs(), "returns.csv", "no closing price"),
         (
-            PRICES.to_pandas().set_index("time").iloc[:50, 1:5].set_axis(["Er", "Ho", "Ti", "Sc"], axis=1),
+            PRICES.to_pandas()
+            .set_index("time")
+            .iloc[:50, 1:5]
+            .set_axis(["Er", "Ho", "Ti", "Sc"], axis=1)
+            .assign(a=1, b=2),
             "a.csv",
             "no closing",
         ),
@@ -103,3 +107,10 @@ def test_fundamentals_by_stock_and_by_year():
         ("2019-03-31", 1, 10),
         ("2020-03-30", 2, 20),
     ]
+
+
+def test_a_nameless_pivot_beside_the_prices_is_left_alone():
+    with pd.ExcelWriter("book.xlsx") as book:
+        PRICES.to_pandas().to_excel(book, sheet_name="all")
+        (WIDE["close"] / 2).to_excel(book, sheet_name="working")
+    assert_frame_equal(read_prices("book.xlsx"), PRICES)

@@ -60,14 +60,14 @@ def _are_marks(sheet: Sheet, fields: Fields, numbers: Numbers, symbols: pl.Serie
 
 def check_order(sheet: Sheet, fields: Fields, numbers: Numbers) -> None:
     """Refuse columns that are not what their headers say. A few odd bars are the cleaning's business."""
-    if not {"high", "low"} <= numbers.keys():
+    if sheet.stored or not {"high", "low"} <= numbers.keys():
         return
     rows = sample_of(len(numbers["close"]))
     some = {name: numbers[name].to_numpy()[rows] for name in _PRICES[:4] if name in numbers}
     prices = np.array(list(some.values()))
     ranged = (prices > 0).all(axis=0) & (prices.max(axis=0) > prices.min(axis=0))
     pairs = [("high", "low")]
-    if not is_standard(sheet):
+    if not sheet.is_standard:
         pairs += [
             pair for name in ("close", "open") if name in some for pair in (("high", name), (name, "low"))
         ]
@@ -93,8 +93,3 @@ def check_assumed(sheet: Sheet, fields: Fields, closes: pl.Series, symbols: pl.S
                 f"{sheet.place}: has a figure for each stock and date, but they jump about as no closes do. "
                 "Say what they are in the file's name, as in volume.csv or close.csv."
             )
-
-
-def is_standard(sheet: Sheet) -> bool:
-    """Whether a sheet is laid out as dartboard's own tables are."""
-    return sheet.header[:2] == ["symbol", "time"] and not sheet.was_wide

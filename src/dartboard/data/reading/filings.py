@@ -13,8 +13,9 @@ from dartboard.data.reading.files import existing
 from dartboard.data.reading.frames import Source, is_path, place_of
 from dartboard.data.reading.numbers import unabridged
 from dartboard.data.reading.sheet import Sheet
+from dartboard.data.reading.sources import sheets_with
 from dartboard.data.reading.symbols import read_symbol_column
-from dartboard.data.reading.table import Fields, Reading, choose, dated_rows, has, prose, sheets_with
+from dartboard.data.reading.table import Fields, Reading, choose, dated_rows, has, prose
 from dartboard.data.reading.times import SEOUL, looks_like_time, on_clock, read_clock, read_times
 from dartboard.errors import DartboardError
 

@@ -59,8 +59,8 @@ def file_sheets(file: Path, known: frozenset[str]) -> list[Sheet]:
         sheets = list(database_sheets(file, known))
     else:
         sheets = list(_sheets(raw, str(file), known, packed=True))
-        if raw.startswith(b"PAR1"):
-            read_notes(file)  # Refuses a table from a newer dartboard.
+        if raw.startswith(b"PAR1") and read_notes(file):  # Refuses a table from a newer dartboard.
+            sheets = [replace(sheets[0], stored=True)]
     return [replace(sheet, names=(*sheet.names, file.name, file.absolute().parent.name)) for sheet in sheets]
 
 

@@ -4,16 +4,15 @@ import math
 import re
 from dataclasses import replace
 from datetime import timedelta
-from pathlib import Path
 
 import polars as pl
 
 from dartboard.data.reading import columns
 from dartboard.data.reading.columns import FIGURES
-from dartboard.data.reading.consistency import is_standard
 from dartboard.data.reading.frames import FRAME, Source, place_of
 from dartboard.data.reading.numbers import read_numbers
 from dartboard.data.reading.sheet import Column, Sheet
+from dartboard.data.reading.sources import sheets_with
 from dartboard.data.reading.symbols import CODE, read_symbol_column, symbol_in, tidy_symbol
 from dartboard.data.reading.table import (
     Fields,
@@ -23,12 +22,10 @@ from dartboard.data.reading.table import (
     dated_rows,
     has,
     refuse_undated,
-    sheets_with,
     with_index,
 )
 from dartboard.data.reading.times import SEOUL, TIME, on_clock, period_ends, read_times
 from dartboard.data.reading.units import in_plain_units
-from dartboard.data.stored import read_notes
 from dartboard.errors import DartboardError
 
 REPORTING_LAG = 90
@@ -101,8 +98,8 @@ def _figures(sheet: Sheet, reading: Reading, date_format: str | None, decimal: s
     ):
         fields.setdefault("symbol", named)
     # A date beside a fiscal period, or in the name of a day's prices, is when the figures were known.
-    stored = bool(read_notes(Path(sheet.place)))
-    standard = is_standard(sheet) and {*sheet.header[2:]} <= {*FIGURES, "period_end"}
+    stored = sheet.stored
+    standard = sheet.is_standard and {*sheet.header[2:]} <= {*FIGURES, "period_end"}
     snapshot = priced and "time" not in with_index(sheet, fields)
     unsure = not (snapshot or {"published", "period"} & fields.keys() or stored)
     if "published" in fields:

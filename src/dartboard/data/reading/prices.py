@@ -28,6 +28,7 @@ from dartboard.data.reading.sessions import (
     stamped_at_start,
 )
 from dartboard.data.reading.sheet import Sheet
+from dartboard.data.reading.sources import sheets_with
 from dartboard.data.reading.symbols import (
     CODE,
     are_codes,
@@ -44,7 +45,6 @@ from dartboard.data.reading.table import (
     dated_rows,
     has,
     prose,
-    sheets_with,
     with_index,
 )
 from dartboard.data.reading.times import SEOUL, check_zone, looks_like_time, on_clock, read_clock, read_times
@@ -101,11 +101,12 @@ def _read(sheets: Iterable[Sheet], path: str, options: _Options) -> Reading:
     def where(symbol: str, time: datetime) -> str:
         return reading.at(joined.filter(symbol=symbol, time=time).row(0, named=True))
 
-    if is_daily(table["time"]):
+    if not reading.stored and is_daily(table["time"]):
         table = with_base_price(on_open_days(table, reading, where), reading)
-    else:
-        table = table if options.timezone else on_seoul_clock(table, reading)
-        table = per_bar(stamped_at_start(table, options.stamps, reading), reading)
+    elif not reading.stored:
+        table = table if options.timezone or reading.standard else on_seoul_clock(table, reading)
+        stamps = options.stamps or ("start" if reading.standard else None)
+        table = per_bar(stamped_at_start(table, stamps, reading), reading)
     reading.table = table.select(
         "symbol", "time", *(name for name in (*NUMBERS, *DESCRIPTIONS) if name in table.columns)
     )

@@ -39,8 +39,8 @@ def on_seoul_clock(bars: pl.DataFrame, reading: Reading) -> pl.DataFrame:
 
 def stamped_at_start(bars: pl.DataFrame, stamps: str | None, reading: Reading) -> pl.DataFrame:
     """Intraday bars by their start. They bear their end if each day's first is one bar after the open."""
-    length = bar_length(bars)
-    if stamps == "start" or length is None or length >= timedelta(days=1):
+    length = None if stamps == "start" else bar_length(bars)
+    if length is None or length >= timedelta(days=1):
         return bars
     clock = bars["time"].dt.time()
     first = clock.min()

@@ -22,8 +22,15 @@ class Sheet:
     """The symbol that the header gives each column, if it does."""
     unit: str = "line"
     separator: str = ""
+    stored: bool = False
+    """Whether dartboard wrote it, so that it has been through the reader's repairs already."""
     was_wide: bool = False
     """If so, its columns are now the date, the symbol and then the items."""
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether it is laid out as dartboard's own tables are, whose columns mean what their names do."""
+        return self.header[:2] == ["symbol", "time"] and not self.was_wide
 
     def column(self, position: int) -> "Column":
         return Column(self, self.header[position] or f"#{position + 1}", self.cells[str(position)])

@@ -2,20 +2,16 @@
 
 import logging
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from dartboard.data.reading import columns
-from dartboard.data.reading.files import existing
-from dartboard.data.reading.formats import file_sheets, table_files
-from dartboard.data.reading.frames import FRAME, Source, frame_sheet, is_path
 from dartboard.data.reading.sheet import Column, Sheet
 from dartboard.data.reading.symbols import date_in, is_download_name, looks_like_symbol
 from dartboard.data.reading.times import TIME, looks_like_time, read_times
-from dartboard.data.reading.wide import lengthened, side_by_side
 from dartboard.errors import DartboardError
 
 Fields = dict[str, int]
@@ -41,6 +37,9 @@ class Reading:
     """Columns left out, each with why."""
     korean: str | None = None
     """What shows that the file is of the Korean market, such as "Korean headers", if anything does."""
+    standard: bool = True
+    stored: bool = True
+    """Whether every sheet was laid out as dartboard's tables are, and whether dartboard wrote them all."""
     _units: list[str] = field(default_factory=list)
 
     def note(self, name: str, source: str) -> None:
@@ -65,6 +64,7 @@ class Reading:
             name: None for i, name in enumerate(sheet.header) if name and i not in fields.values()
         }
         self.korean = self.korean or korean_sign(sheet, fields)
+        self.standard, self.stored = self.standard and sheet.is_standard, self.stored and sheet.stored
         self.places.append(sheet.place)
         self._units.append(sheet.unit)
         table = pl.DataFrame({**values, "line": sheet.cells["line"]})
@@ -138,57 +138,6 @@ def choose(sheet: Sheet, names: columns.Names) -> Fields:
             )
         fields[name], free[found[0]] = found[0], ""
     return fields
-
-
-def sheets_with(
-    source: Source,
-    names: columns.Names,
-    usable: Callable[[list[str]], bool],
-    needs: str,
-    assumed: str | None = None,
-) -> Iterator[Sheet]:
-    """The sheets whose header is `usable`, in long form. A wide table may be `assumed` to hold an item."""
-    known = columns.KNOWN | columns.vocabulary(names)
-    if is_path(source):
-        files = ((str(file), file_sheets(file, known)) for file in table_files(existing(source)))
-    else:
-        files = ((FRAME, [frame_sheet(frame, known)]) for frame in [source])
-    sheets = (
-        sheet
-        for place, own in files
-        for sheet in _with_data(place, [lengthened(sheet, assumed) for sheet in own], usable, needs)
-    )
-    for sheet in side_by_side(sheets):
-        if not usable(sheet.header):
-            raise _lacking(sheet.place, sheet.header, needs)
-        yield sheet
-
-
-def _with_data(
-    file: str, sheets: list[Sheet], usable: Callable[[list[str]], bool], needs: str
-) -> list[Sheet]:
-    """A workbook may hold notes too, but each file must hold data. A wide sheet may hold a part of it."""
-    by_file: dict[str, list[Sheet]] = defaultdict(list)  # An archive holds several.
-    for sheet in sheets:
-        by_file[re.split(", (?:sheet|table) ", sheet.place)[0]].append(sheet)
-    for place, own in (by_file or {file: []}).items():
-        if not any(sheet.was_wide or usable(sheet.header) for sheet in own):
-            raise _lacking(place, max((sheet.header for sheet in own), key=len, default=[]), needs)
-    found = [sheet for sheet in sheets if sheet.was_wide or usable(sheet.header)]
-    if len(found) == 1 and _is_labelled(
-        found[0]
-    ):  # The name of a workbook's only table says less than the file's.
-        return [replace(found[0], names=found[0].names[-2:])]
-    return found
-
-
-def _lacking(place: str, header: list[str], needs: str) -> DartboardError:
-    seen = ", ".join(repr(name[:30]) for name in header[:20]) or "no table"
-    return DartboardError(f"{place}: found {seen}, but no {needs}")
-
-
-def _is_labelled(sheet: Sheet) -> bool:
-    return len(sheet.names) > 2 and not re.search(r"\d{4}|KRW-|USDT", sheet.names[0])
 
 
 def has(header: list[str], names: columns.Names, *fields: str) -> bool:

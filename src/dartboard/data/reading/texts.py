@@ -7,7 +7,8 @@ import polars as pl
 from dartboard.data.reading import columns
 from dartboard.data.reading.frames import Source, place_of
 from dartboard.data.reading.sheet import Sheet
-from dartboard.data.reading.table import Reading, choose, data_rows, dated_rows, has, prose, sheets_with
+from dartboard.data.reading.sources import sheets_with
+from dartboard.data.reading.table import Reading, choose, data_rows, dated_rows, has, prose
 from dartboard.data.reading.times import SEOUL, on_clock
 from dartboard.errors import DartboardError
 

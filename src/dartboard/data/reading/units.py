@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from dartboard.data.reading import columns
-from dartboard.data.reading.consistency import Numbers, is_standard, sample_of
+from dartboard.data.reading.consistency import Numbers, sample_of
 from dartboard.data.reading.sheet import Sheet
 from dartboard.data.reading.symbols import are_codes, is_korean
 from dartboard.data.reading.table import Fields, Reading
@@ -26,7 +26,7 @@ def in_plain_units(
     sheet: Sheet, fields: Fields, numbers: Numbers, keys: pl.DataFrame, reading: Reading
 ) -> Numbers:
     """Each amount is checked against price x quantity. One whose unit cannot be told is left out."""
-    if not {"value", "market_cap", "shares"} & numbers.keys():
+    if sheet.stored or not {"value", "market_cap", "shares"} & numbers.keys():
         return numbers
     rows = sample_of(keys.height)
     rows = rows[numbers["close"].to_numpy()[rows] > 0]
@@ -54,7 +54,7 @@ def in_plain_units(
             numbers[name] = numbers[name] * 10.0**power
             reading.note(name, f"in units of {10**power:,}, going by price x {quantity}")
     for name, why in (
-        () if is_standard(sheet) else (unclear | _implausible(sheet, fields, late, symbols)).items()
+        () if sheet.is_standard else (unclear | _implausible(sheet, fields, late, symbols)).items()
     ):
         reading.warn(f"{sheet.place}: left out {sheet.header[fields.pop(name)]}, {why}")
         del numbers[name]
