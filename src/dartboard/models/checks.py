@@ -36,6 +36,16 @@ def numbers(estimator: Any, X: Any, fitting: bool = False, **options: Any) -> np
     return array
 
 
+def floats(estimator: Any, X: Any, fitting: bool = False) -> np.ndarray:
+    """As `numbers`, gaps allowed. A plain array skips the checks, which cost as much as a small fit."""
+    known = vars(estimator)
+    plain = type(X) is np.ndarray and X.dtype.char in "fd" and X.ndim > 1 and X.size > 0
+    if plain and "feature_names_in_" not in known and (fitting or known.get("n_features_in_") == X.shape[-1]):
+        known["n_features_in_"] = X.shape[-1]
+        return X
+    return numbers(estimator, X, fitting, dtype=[np.float64, np.float32], ensure_all_finite=False)
+
+
 def targets(X: Any, y: Any) -> np.ndarray:
     """`y` as an array with no gap, and as long as `X`."""
     if y is None:

@@ -20,7 +20,6 @@ from dartboard.validation.timeline import fit_with_times
 METHODS = ("none", "standard", "robust", "rolling")
 LIMIT = 5.0
 """Scaled values are clipped here: a volume ratio can be thousands of deviations out."""
-_FLOATS: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 
 
 class Scaler(TransformerMixin, BaseEstimator):
@@ -44,7 +43,7 @@ class Scaler(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Scaler:
         checks.one_of("scaling", self.method, *METHODS)
-        rows = _latest(checks.numbers(self, X, fitting=True, **_FLOATS))
+        rows = _latest(checks.floats(self, X, fitting=True))
         centre, spread = _moments(rows)
         if self.method == "robust":
             with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # All-missing columns.
@@ -56,7 +55,7 @@ class Scaler(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        X = checks.numbers(self, X, **_FLOATS)
+        X = checks.floats(self, X)
         dtype = X.dtype
         if self.method in ("none", "rolling"):
             return np.where(np.isnan(X), self.centre_.astype(dtype), X)
@@ -96,7 +95,7 @@ class Scaled(TransformerMixin, Wrapper):
         self.feature_names = feature_names
 
     def fit(self, X: Any, y: Any, known_at: Any = None, label_end: Any = None) -> Scaled:
-        X = checks.numbers(self, X, fitting=True, **_FLOATS)
+        X = checks.floats(self, X, fitting=True)
         self.scaler_ = Scaler(self.method).fit(X)
         scaled = self._scale(X)
         self.spreads_ = {"before": _moments(_latest(X))[1], "after": _latest(scaled).std(axis=0)}
@@ -111,7 +110,7 @@ class Scaled(TransformerMixin, Wrapper):
 
     def transform(self, X: Any) -> np.ndarray:
         """What the inner estimator is given."""
-        return self._scale(checks.numbers(self, X, **_FLOATS))
+        return self._scale(checks.floats(self, X))
 
     def predict(self, X: Any) -> Any:
         return self._ask("predict", X)

@@ -168,7 +168,7 @@ class Calibrated(WindowsOnlyMixin, Wrapper):
         self.calibration_size = calibration_size
 
     def fit(self, X: Any, y: Any, known_at: Any = None, label_end: Any = None) -> Calibrated:
-        X, y = _checked(checks.numbers(self, X, fitting=True, ensure_all_finite=False), y)
+        X, y = _checked(checks.floats(self, X, fitting=True), y)
         if X.shape[2] < 2:
             raise DartboardError("X has 1 feature(s). Give the series first, and its volatility last.")
 
@@ -191,7 +191,7 @@ class Calibrated(WindowsOnlyMixin, Wrapper):
         return self.estimator_.predict_runs(X[..., :-1])
 
     def predict(self, X: Any) -> np.ndarray:
-        X = checks.numbers(self, X, ensure_all_finite=False)
+        X = checks.floats(self, X)
         return self.estimator_.predict(X[..., :-1])
 
     def margins(self, X: Any) -> np.ndarray:
