@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from dartboard.experiment.tasks.trading import Trading
 from gymnasium.wrappers import TransformReward
 from stable_baselines3 import A2C, PPO
 from stable_baselines3.common.callbacks import BaseCallback
@@ -24,7 +25,6 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 from dartboard.datasets import trading
 from dartboard.datasets.source import Data
-from dartboard.experiment.tasks.trading import Trading
 from dartboard.features import FeatureSet
 from dartboard.market.environment import BUY, SELL, TradingEnv
 from dartboard.market.fills import step_returns

@@ -63,6 +63,16 @@ FACTORS = {
     "pbr": "pbr",
 }
 
+RISK = _over(
+    (5, 20, 60),
+    {
+        "volatility{n}": "sqrt(mean(change * change, {n}))",
+        "range{n}": "mean(bar_range, {n})",
+        "return{n}": "sum(change, {n})",
+        "volume_to_sma{n}": "volume / mean(volume, {n}) - 1",
+    },
+) | {"range1": "bar_range", "fall1": "lesser(change, 0)"}
+
 _RANGE = "(high - low + 1e-12)"
 _ACTIVITY = "abs(close / lag(close, 1) - 1) * volume"
 _UP, _DOWN = (f"mean(fill(close {sign} lag(close, 1), 0), {{n}})" for sign in "><")
@@ -125,6 +135,7 @@ SETS = {
     "chart": CHART,
     "indicators": INDICATORS,
     "factors": FACTORS,
+    "risk": RISK,
     "alpha158": ALPHA158,
     "anomalies": ANOMALIES,
     "close": {"close": "close"},

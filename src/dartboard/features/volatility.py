@@ -38,10 +38,9 @@ class Chart:
             found[f"range{span}"] = np.where(ranges > 0, ranges, closes)
         return found
 
-    def realised(self, rows: np.ndarray, horizon: int) -> np.ndarray:
-        """The root mean square of the next `horizon` log returns; NaN until they are all known."""
-        end = np.minimum(rows + horizon, self.last[rows])
-        return np.where(end == rows + horizon, self._deviation("close", rows + 1, end), np.nan)
+    def realised(self, rows: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """The root mean square of the log returns after each row, up to its end; NaN if there is none."""
+        return self._deviation("close", rows + 1, ends)
 
     def forecast(self, rows: np.ndarray, horizon: int) -> pl.DataFrame:
         """`forecast` of the deviation per bar over the next `horizon`, and the `clue_*` columns behind it.
@@ -53,12 +52,12 @@ class Chart:
         levels = self.volatilities(both)
         floor = 0.1 * levels[f"close{SPANS[-1]}"] ** 2 + 1e-12  # A bar that stood still has no logarithm.
         clues = np.column_stack([np.log(level**2 + floor) / 2 for level in levels.values()])
-        later = np.log(self.realised(both, horizon) ** 2 + floor) / 2
+        ends = np.minimum(both + horizon, self.last[both])
+        later = np.log(self.realised(both, ends) ** 2 + floor) / 2
         later[: len(rows)] = np.nan
-        later[floor <= 1e-12] = np.nan
+        later[(floor <= 1e-12) | (ends < both + horizon)] = np.nan
         times = self.bars["time"]
         calendar = times.unique().sort().to_numpy()
-        ends = np.minimum(both + horizon, self.last[both])
         known, settled = (np.searchsorted(calendar, times.gather(at).to_numpy()) for at in (both, ends))
         fitted, clues = past_fit(clues, later[:, None], known, settled)[: len(rows), 0], clues[: len(rows)]
         columns = pl.from_numpy(

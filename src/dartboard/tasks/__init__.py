@@ -5,11 +5,12 @@ from dartboard.tasks.base import Task
 from dartboard.tasks.classification import Classification
 from dartboard.tasks.forecast import Forecast
 from dartboard.tasks.ranking import Ranking
+from dartboard.tasks.regression import Regression
 from dartboard.tasks.trading import Trading
 
-__all__ = ["Classification", "Forecast", "Ranking", "Task", "Trading", "task_class"]
+__all__ = ["Classification", "Forecast", "Ranking", "Regression", "Task", "Trading", "task_class"]
 
-_SHIPPED = {task.name: task for task in (Classification, Ranking, Forecast, Trading)}
+_SHIPPED = {task.name: task for task in (Classification, Ranking, Regression, Forecast, Trading)}
 
 
 def task_class(task: str | type) -> type[Task]:

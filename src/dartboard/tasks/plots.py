@@ -9,10 +9,11 @@ import polars as pl
 from matplotlib.artist import Artist
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from dartboard.figures import ACCENT, BASELINE, MODEL, Backdrop, figure, png, styled
+from dartboard.figures import ACCENT, BASELINE, FAINT, MODEL, Backdrop, figure, png, styled
 
 HISTORY = 60
 """Bars drawn before a forecast starts."""
+MAX_POINTS = 3000
 
 
 @styled()
@@ -107,4 +108,20 @@ def horizon_plot(model: list[float], baseline: list[float], label: str, simulate
     axes.set_title(f"Error by horizon{' (simulated)' * simulated}", loc="left")
     axes.locator_params(axis="x", integer=True)
     axes.legend()
+    return png(drawing)
+
+
+@styled()
+def regression_plot(predictions: pl.DataFrame, baseline: str, simulated: bool) -> bytes:
+    """The target and both predictions over time, each averaged over the symbols."""
+    columns = {"Target": "target", "Model": "prediction", baseline: f"baseline_{baseline}_prediction"}
+    place = pl.int_range(pl.len()) if predictions["known_at"].has_nulls() else pl.col("known_at")
+    means = predictions.group_by(place=place).agg(pl.col(columns.values()).mean()).sort("place")
+    means = means.gather_every(-(-means.height // MAX_POINTS))
+    drawing = figure(7.5, 3.6)
+    axes = drawing.subplots()
+    for (label, column), colour in zip(columns.items(), (FAINT, MODEL, ACCENT), strict=True):
+        axes.plot(means["place"], means[column], color=colour, linewidth=1, label=label)
+    axes.set_title(f"Mean over the symbols{' (simulated)' * simulated}", loc="left")
+    drawing.legend(loc="outside lower center", ncols=3)
     return png(drawing)
