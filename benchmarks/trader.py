@@ -16,7 +16,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from dartboard.experiment.tasks.trading import Trading
 from gymnasium.wrappers import TransformReward
 from stable_baselines3 import A2C, PPO
 from stable_baselines3.common.callbacks import BaseCallback
@@ -32,6 +31,7 @@ from dartboard.models.protocol import epoch_listener
 from dartboard.models.scaling import Scaler
 from dartboard.models.sequence.policy import HEAD, LSTMStack, walk
 from dartboard.models.sequence.trader import PolicyTrader
+from dartboard.tasks import Trading
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import planted_series
@@ -53,7 +53,7 @@ class Race:
     def __init__(self, limit: float) -> None:
         data = Data(prices=planted_series.market(TRAIN + TEST + 1))
         samples = trading.build(data, FeatureSet(["chart"])).labelled()
-        task, rows = Trading(samples, {"backtest": {}}), np.arange(TRAIN + TEST)
+        task, rows = Trading(samples), np.arange(TRAIN + TEST)
         windows = task.inputs(PolicyTrader(), rows)
         self.X, self.y = Scaler().fit(windows[:TRAIN]).transform(windows), task.targets(None, rows)
         self.quotes, self.limit = trading.quotes_of(data.bars, data.market), limit
