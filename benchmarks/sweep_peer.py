@@ -17,8 +17,7 @@ from omegaconf import OmegaConf
 
 from dartboard.experiment.cell import evaluation_of
 from dartboard.experiment.config import Cell
-from dartboard.experiment.inputs import build_samples, load_data, relevant_config
-from dartboard.experiment.plan import flattened
+from dartboard.experiment.inputs import build_samples, flattened, load_data, relevant_config
 from dartboard.workspace import templates
 
 

@@ -64,7 +64,7 @@ def test_cells_that_differ_only_in_data_or_validation_have_their_own_names():
 
 def test_a_board_names_the_file_that_its_samples_came_from(tmp_path, capsys):
     write_files(tmp_path)
-    assert main(["run", "dataset=direction", "validation=holdout", FILINGS, PRICES]) == 0
+    assert main(["run", "dataset=direction", "validation=holdout", PRICES]) == 0
     assert "from prices.parquet" in capsys.readouterr().out
 
 

@@ -34,7 +34,7 @@ def main(argv: list[str]) -> int:
         return dartboard(["fetch", *arguments, "--prune", "--out", f"data/downloads/{name}"])
     if stage == "pretrain":
         settings = (params.pretrain[name] or {}) | {"pretrain.out": f"data/checkpoints/{name}"}
-        return dartboard(["pretrain", *params.table_overrides(), *pipeline.overrides(settings)])
+        return dartboard(["pretrain", *params.corpus_overrides(), *pipeline.overrides(settings)])
     if stage == "grid":
         from dartboard.cli.run import conclude
         from dartboard.experiment.grid import export, grid_cells

@@ -32,6 +32,8 @@ class Cell:
     config: dict[str, Any]
     cache: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """What `${now:}` gave. A `Composer` that is given it makes cells of the same moment."""
+    interpolations: str = field(default="", compare=False, repr=False)
+    """The values that held any, as they were written."""
 
     @property
     def arguments(self) -> list[str]:
@@ -91,11 +93,12 @@ class Composer:
             unknown |= {key: DartboardError(fault) for key, fault in faults.items() if key not in unknown}
             return self.cell([o for o in overrides if o.key not in faults], unknown)
         config.pop("sweep", None)
+        written = unread.interpolations(config)
         config["hydra"] = _describing(hydra, overrides)
         if not self.as_written:
             _refuse_blanks((config := loader.resolve(config, self.cache))["data"], "data")
         choices = {k: v for k, v in hydra["runtime"]["choices"].items() if v and not k.startswith("hydra/")}
-        return Cell(tuple(overrides), choices, config, self.cache)
+        return Cell(tuple(overrides), choices, config, self.cache, written)
 
     def axes(self, arguments: Sequence[str], beside: Sequence[Override] = ()) -> Axes:
         """Each key's values. As in Hydra, the last argument for a key wins."""

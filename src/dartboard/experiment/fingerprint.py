@@ -6,7 +6,8 @@ import hashlib
 import json
 import sys
 from functools import cache
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import PackageNotFoundError, packages_distributions, version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,31 +15,23 @@ import joblib
 import numpy as np
 import polars as pl
 
+from dartboard.experiment.cell import evaluation_of
 from dartboard.experiment.config import Cell
 from dartboard.experiment.inputs import relevant_config
 from dartboard.experiment.named_paths import named_paths, replaced
-from dartboard.experiment.own_code import named_modules, own_places
-from dartboard.experiment.targets import locate, targets_in
+from dartboard.experiment.own_code import dotted_names
+from dartboard.experiment.reach import Reach, reach
+from dartboard.experiment.unread import packaged
+from dartboard.tasks import Task
 from dartboard.tracking.provenance import dvc_hash
 
-_PACKAGE = Path(__file__).parents[1]
-# Readers, labels and features are absent: their effect is in the samples' content.
-_SHARED_CODE = (
-    "datasets/samples.py",
-    "datasets/trading.py",
-    "models/sequence/paths.py",
-    "market/*.py",
-    "validation/*.py",
-    "models/*.py",
-    "metrics/*.py",
-    "tasks/*.py",
-    "core/*.py",
-    "backtest/*.py",
-    "experiment/**/*.py",
-)
-_LIBRARIES = (
-    "dartboard numpy scipy polars scikit-learn lightgbm torch pytorch-lightning transformers gensim kiwipiepy"
-)
+_LIBRARIES = {
+    **{name: name for name in ("dartboard", "numpy", "scipy", "polars", "lightgbm", "torch")},
+    **{name: name for name in ("transformers", "gensim", "kiwipiepy")},
+    "sklearn": "scikit-learn",
+    "pytorch_lightning": "pytorch-lightning",
+}
+"""By the name that each is imported under."""
 
 
 def digest(value: Any) -> str:
@@ -46,21 +39,37 @@ def digest(value: Any) -> str:
     return _hash(_plain(value))
 
 
-def fingerprints(cell: Cell, samples_digest: str) -> dict[str, str]:
-    """`fingerprint`, and `configuration`, which the same cell under another seed shares."""
-    config = relevant_config(cell.config)
-    seed = config.pop("seed")
-    del config["data"]
-    names = {group: name for group, name in cell.choices.items() if group in config}
-    code = _code_digest([config["model"], config["validation"]])
-    configuration = _hash([names, _by_content(config), samples_digest, code, library_versions()])
-    return {"fingerprint": _hash([configuration, seed]), "configuration": configuration}
+class Fingerprints:
+    """Reads the code once for all the cells of a sweep."""
+
+    def __init__(self) -> None:
+        self._code: dict[frozenset[str], tuple[str, frozenset[str]]] = {}
+
+    def tags(self, cell: Cell, task: Task, samples_digest: str) -> dict[str, str]:
+        """`fingerprint`, and `configuration`, which the same cell under another seed shares."""
+        # A key of the user's own counts only through the settings that interpolate it.
+        config = {k: v for k, v in relevant_config(cell.config).items() if k in packaged()[1] and k != "data"}
+        seed = config.pop("seed")
+        names = {group: name for group, name in cell.choices.items() if group in config}
+        configuration = _hash([names, _by_content(config), samples_digest, self.code(cell, task)[0]])
+        return {"fingerprint": _hash([configuration, seed]), "configuration": configuration}
+
+    def code(self, cell: Cell, task: Task) -> tuple[str, frozenset[str]]:
+        """A hash of the code that fits and scores the samples, and the user's own top-level modules in it."""
+        named = dotted_names([cell.config[section] for section in ("model", "validation", "metric")])
+        formula = getattr(task.headline.formula, "__module__", None) or "builtins"
+        roots = frozenset({evaluation_of.__module__, type(task).__module__, formula, *named})
+        if roots not in self._code:
+            found = reach(roots)
+            own = {module.partition(".")[0] for module in found.modules} - {"dartboard"}
+            self._code[roots] = _hash([found.modules, _versions(found)]), frozenset(own)
+        return self._code[roots]
 
 
 @cache
 def library_versions() -> dict[str, str]:
     versions = {"python": ".".join(map(str, sys.version_info[:2]))}
-    for name in _LIBRARIES.split():
+    for name in _LIBRARIES.values():
         with contextlib.suppress(PackageNotFoundError):
             versions[name] = version(name)
     return versions
@@ -75,6 +84,8 @@ def _plain(value: Any) -> Any:
         return [str(value.schema), hashlib.sha256(value.hash_rows().to_numpy().tobytes()).hexdigest()]
     if isinstance(value, np.ndarray):
         return joblib.hash(value)
+    if hasattr(value, "__qualname__"):  # A class or a function, whose text would hold its address.
+        return f"{value.__module__}.{value.__qualname__}"
     if dataclasses.is_dataclass(value):
         return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if isinstance(value, dict):
@@ -97,22 +108,17 @@ def _path_digest(path: Path, changed: object) -> str:
     return dvc_hash(path)
 
 
-def _code_digest(settings: list[dict[str, Any]]) -> list[str]:
-    """The shared code, the model's own family, and the user's Python files if the settings name any."""
-    parts = [_package_digest(_SHARED_CODE)]
-    for module in sorted(locate(target).__module__ for target in targets_in(settings)):
-        if module.startswith("dartboard.models.") and module.count(".") == 3:
-            parts.append(_package_digest((f"models/{module.split('.')[2]}/*.py",)))
-    for top in sorted(named_modules(settings) - {"dartboard"} - sys.stdlib_module_names):
-        if places := own_places(top):
-            own = {*Path.cwd().glob("*.py"), *places}
-            own |= {file for root in (Path.cwd() / "src", *places) for file in root.rglob("*.py")}
-            parts.extend(sorted(dvc_hash(file) for file in own if file.is_file()))
-        else:
-            parts.append(str(getattr(sys.modules[top], "__version__", "")))
-    return parts
+def _versions(found: Reach) -> dict[str, Any]:
+    """Of the libraries that the code imports. One that is not known here might import any of them."""
+    others = {name: _version(name) for name in found.libraries & found.chosen - _LIBRARIES.keys()}
+    others = {name: number for name, number in others.items() if number}
+    used = {name for module, name in _LIBRARIES.items() if others or module in found.libraries}
+    return others | {k: v for k, v in library_versions().items() if k in {"python", *used} - {"dartboard"}}
 
 
 @cache
-def _package_digest(patterns: tuple[str, ...]) -> str:
-    return _hash([dvc_hash(file) for pattern in patterns for file in sorted(_PACKAGE.glob(pattern))])
+def _version(module: str) -> list[str]:
+    with contextlib.suppress(PackageNotFoundError):
+        return [version(module)]
+    installed = module in sys.modules or find_spec(module)
+    return [version(name) for name in packages_distributions().get(module, [])] if installed else []

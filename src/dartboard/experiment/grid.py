@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,9 @@ def grid_cells(params: Params) -> list[Cell]:
         if sweep.get("data.prices", "") is None:  # Asks for the embedded data, which mixes with no other.
             tables = []
         swept = [_swept(key, value) for key, value in sweep.items()]
-        cells += [_with_labels(cell, params, composer) for cell in composer.cells([*tables, *swept])]
+        for cell in composer.cells([*tables, *swept]):
+            offered = tuple(replace(o, optional=o.text in tables) for o in cell.overrides)
+            cells.append(_with_labels(replace(cell, overrides=offered), params, composer))
     for cell in cells:
         check_seen({name: cell.config[name] for name in ("data", "model")}, ["data", "conf", "src"])
     return cells
@@ -56,7 +59,7 @@ def _with_labels(cell: Cell, params: Params, composer: Composer) -> Cell:
     own = {override.key for override in cell.overrides}
     settings = [parse(text)[0] for text in overrides(params.labels[rule] or {}, "label.")]
     cell = composer.cell([*(setting for setting in settings if setting.key not in own), *cell.overrides])
-    stored = composer.cells([*params.table_overrides(), *params.label_overrides(rule)])[0].config
+    stored = composer.only_cell([*params.table_overrides(), *params.label_overrides(rule)]).config
     if any(cell.config[section] != stored[section] for section in ("data", "label")):
         return cell
     return composer.cell([*cell.overrides, *parse(typed("data.labels", str(labels_path(rule))))])

@@ -1,5 +1,6 @@
 """From a cell's config to its data, samples and model."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,8 @@ from dartboard.datasets.rolling import rolling_scaled
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
-from dartboard.experiment.targets import accepts, instantiate, locate
+from dartboard.experiment.targets import accepts, instantiate, locate, parameters, takes_any
+from dartboard.experiment.unread import no_setting
 
 __all__ = ["build_model", "build_samples", "instantiate", "load_data", "relevant_config", "samples_config"]
 
@@ -46,10 +48,17 @@ def dataset_axes(config: dict[str, Any]) -> list[str]:
 
 def relevant_config(config: dict[str, Any]) -> dict[str, Any]:
     """The config, less the sections that a run of this dataset never reads."""
-    unused = {"label", "features", "pretrain", "search", "launcher", "store_model"} - set(
-        dataset_axes(config)
-    )
+    unused = {"label", "features", "pretrain", "search", "launcher", "store_model", "mlflow"}
+    unused -= set(dataset_axes(config))
     return {name: section for name, section in config.items() if name not in unused}
+
+
+def flattened(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in config.items():
+        if isinstance(value, dict):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
 
 
 def samples_config(config: dict[str, Any]) -> dict[str, Any]:
@@ -62,6 +71,10 @@ def build_samples(config: dict[str, Any], data: Data, name: str = "") -> Samples
     """All samples, those whose target is not known yet included."""
     options = {key: value for key, value in config["dataset"].items() if key != "_target_"}
     options |= {axis: config[axis] for axis in dataset_axes(config)}
+    if not takes_any(config["dataset"]):
+        for key in sorted(options.keys() - {"label", "features", *parameters(config["dataset"])}):
+            if not key.startswith("_"):
+                raise DartboardError(no_setting(f"dataset.{key}", key, parameters(config["dataset"])))
     samples = build(name, locate(config["dataset"]["_target_"]), data, instantiate(options))
     return rolling_scaled(samples) if config["scaling"] == "rolling" else samples
 

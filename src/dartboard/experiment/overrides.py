@@ -32,6 +32,8 @@ class Override:
     text: str
     """As it would be typed to get this value alone."""
     prefix: str = ""
+    optional: bool = False
+    """Whether it is given to every cell, for those that can use it."""
 
 
 def parse(argument: str, options: Callable[[str], list[str]] = lambda group: []) -> list[Override]:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,18 @@ from dartboard.errors import DartboardError
 MAX_BYTES = 50_000_000
 
 
-def named_modules(node: Any) -> frozenset[str]:
-    """The imported top-level modules that a config's dotted names begin with, such as its `_target_`s."""
+def dotted_names(node: Any) -> set[str]:
+    """The values in a config that could name code, such as its `_target_`s."""
     if isinstance(node, dict | list):
-        return frozenset().union(*map(named_modules, node.values() if isinstance(node, dict) else node))
+        return set().union(*map(dotted_names, node.values() if isinstance(node, dict) else node))
     parts = node.split(".") if isinstance(node, str) else []
-    module = sys.modules.get(parts[0]) if len(parts) > 1 else None
-    return frozenset([parts[0]] if module and hasattr(module, parts[1]) else [])
+    return {node} if len(parts) > 1 and all(map(str.isidentifier, parts)) else set()
+
+
+def named_modules(node: Any) -> frozenset[str]:
+    """The imported top-level modules that a config's dotted names begin with."""
+    starts = (name.split(".")[:2] for name in dotted_names(node))
+    return frozenset(top for top, inner in starts if top in sys.modules and hasattr(sys.modules[top], inner))
 
 
 def own_files(modules: frozenset[str]) -> dict[str, bytes]:
@@ -27,7 +33,7 @@ def own_files(modules: frozenset[str]) -> dict[str, bytes]:
     roots = {place.parent for name in modules for place in own_places(name)}
     if not roots:
         return {}
-    places = {place for name in list(sys.modules) if "." not in name for place in own_places(name)}
+    places = {place for name in [*sys.modules, *modules] if "." not in name for place in own_places(name)}
     if (source := Path.cwd() / "src") in roots:
         places.update(place for place in source.iterdir() if place.name != "dartboard")
     files = {
@@ -51,9 +57,12 @@ def _is_installed(place: Path) -> bool:
 def own_places(name: str) -> list[Path]:
     if name in ("dartboard", "__main__", "__mp_main__") or name in sys.stdlib_module_names:
         return []
-    module = vars(sys.modules[name]) if hasattr(sys.modules[name], "__dict__") else {}
-    places = [Path(place) for place in module.get("__path__") or [module.get("__file__")] if place]
-    return [place for place in places if not _is_installed(place)]
+    if name in sys.modules:
+        module = getattr(sys.modules[name], "__dict__", {})
+        places = module.get("__path__") or [module.get("__file__")]
+    else:  # It may be imported only once a fit has begun.
+        places = (spec.submodule_search_locations or [spec.origin]) if (spec := find_spec(name)) else []
+    return [Path(place) for place in places if place and not _is_installed(Path(place))]
 
 
 def _python_files(place: Path) -> Iterator[Path]:

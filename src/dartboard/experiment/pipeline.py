@@ -22,6 +22,7 @@ from dartboard.experiment.inputs import load_data
 from dartboard.experiment.named_paths import named_paths
 from dartboard.experiment.overrides import suggestion, typed
 from dartboard.experiment.targets import instantiate
+from dartboard.experiment.unread import TABLE_OF
 
 DATA = Path("data")
 SOURCES = (*TABLES, "symbols")
@@ -65,6 +66,13 @@ class Params:
         """Point a command at the ingested tables, which need no reading settings any more."""
         tables = {name: str(DATA / "tables" / f"{name}.parquet") for name in self.sources}
         return overrides(tables | {k: v for k, v in self.data.items() if k not in READING_SETTINGS}, "data.")
+
+    def corpus_overrides(self) -> list[str]:
+        """Those of `table_overrides` that pretraining reads."""
+        if not self.sources.keys() & {"filings", "texts"}:
+            return self.table_overrides()  # So that it asks for texts, and takes no simulated ones.
+        tables = {text: TABLE_OF.get(text.partition("=")[0], "texts") for text in self.table_overrides()}
+        return [text for text, table in tables.items() if table in ("filings", "texts")]
 
     def label_overrides(self, rule: str) -> list[str]:
         return [typed("label", rule), *overrides(self.labels.get(rule) or {}, "label.")]

@@ -6,25 +6,30 @@ import json
 import pickle
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import yaml
 
 from dartboard.core.result import describe
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
+from dartboard.experiment.annotation import Annotation
 from dartboard.experiment.cell import evaluation_of
 from dartboard.experiment.config import Cell, Composer
-from dartboard.experiment.fingerprint import digest, fingerprints, library_versions
-from dartboard.experiment.inputs import build_samples, load_data, relevant_config, samples_config
-from dartboard.experiment.overrides import parse, typed
+from dartboard.experiment.fingerprint import Fingerprints, digest, library_versions
+from dartboard.experiment.inputs import build_samples, flattened, load_data, relevant_config, samples_config
+from dartboard.experiment.named_paths import replaced
+from dartboard.experiment.overrides import Override, check_size, parse, typed
+from dartboard.experiment.own_code import named_modules
+from dartboard.experiment.unread import unused_inputs
 from dartboard.outputs import Outputs
-from dartboard.tracking.provenance import Input, dvc_hash
+from dartboard.tracking.provenance import Input, dvc_hash, secrets
 
 AXES = ("dataset", "label", "features", "model", "validation")
 
@@ -41,30 +46,44 @@ class Job:
     inputs: tuple[Input, ...]
     memory: int
     """A generous guess of the bytes that running it takes."""
+    annotation: Annotation
+    modules: frozenset[str]
+    """The top-level modules that its config, task and metric name, of which the user's own travel with it."""
 
     @property
     def fingerprint(self) -> str:
         return self.outputs.tags["fingerprint"]
 
 
-def plan(cells: Sequence[Cell], scratch: Path) -> list[Job]:
-    """One job per distinct cell, those that share samples next to each other. Samples wait in `scratch`."""
-    composer, groups = Composer(), defaultdict(list)
-    for cell in cells:
-        for single in _per_symbol(cell, composer):
-            groups[json.dumps(samples_config(single.config), sort_keys=True, default=str)].append(single)
+def plan(cells: Sequence[Cell], scratch: Path, as_stored: bool = False) -> list[Job]:
+    """One job per distinct cell, those that share samples next to each other. Samples wait in `scratch`.
+
+    A table that a cell does not read is left out of it, and one that no cell reads is refused. With
+    `as_stored` the cells are those of tracked runs, and are taken as they are.
+    """
+    composer, groups = Composer(cells[0].cache if cells else None), defaultdict(list)
+    for single in _per_symbol(cells, composer):
+        groups[json.dumps(samples_config(single.config), sort_keys=True, default=str)].append(single)
     jobs: dict[str, Job] = {}
+    fingerprints, unread, read = Fingerprints(), {}, set()
     for group in groups.values():
         data = load_data(group[0].config)
         samples = build_samples(group[0].config, data, group[0].choices["dataset"]).labelled()
         samples_file, inputs = scratch / digest(samples), inputs_of(data)
         with samples_file.open("wb") as file:
-            pickle.dump(samples, file, protocol=5)
+            cloudpickle.dump(samples, file, protocol=5)
         for cell in group:
+            ignored = {} if as_stored else unused_inputs(cell, data.used)
+            kept = [override for override in cell.overrides if override.key not in ignored]
+            unread |= {o.key: ignored[o.key] for o in cell.overrides if o.key in ignored and not o.optional}
+            read |= {override.key for override in kept}
             if not samples.dated and _on_default_validation(cell):
-                cell = composer.cell([*cell.overrides, *parse("validation=random_holdout")])
-            job = _job(cell, samples, samples_file, inputs, data)
+                kept += parse("validation=random_holdout")
+            cell = cell if tuple(kept) == cell.overrides else composer.cell(kept)
+            job = _job(cell, samples, samples_file, inputs, data, fingerprints)
             jobs.setdefault(job.fingerprint, job)
+    for key in sorted(unread.keys() - read):
+        raise DartboardError(unread[key])
     return _told_apart(list(jobs.values()))
 
 
@@ -74,35 +93,52 @@ def load_samples(samples_file: Path) -> Samples:
         return pickle.load(file)
 
 
-def _per_symbol(cell: Cell, composer: Composer) -> list[Cell]:
+def _per_symbol(cells: Sequence[Cell], composer: Composer) -> list[Cell]:
     """`data.symbols=each` stands for one cell per symbol in the prices."""
-    if cell.config["data"]["symbols"] != "each":
-        return [cell]
-    others = [override for override in cell.overrides if override.key != "data.symbols"]
-    symbols = _symbols(json.dumps(cell.config["data"] | {"symbols": None}, default=str), composer)
-    return [composer.cell([*others, *parse(typed("data.symbols", symbol))]) for symbol in symbols]
+
+    @cache
+    def symbols(settings: str) -> list[str]:
+        return load_data({"data": json.loads(settings)}).prices["symbol"].unique().sort().to_list()
+
+    each = [
+        symbols(json.dumps(data | {"symbols": None}, default=str)) if data["symbols"] == "each" else [None]
+        for data in (cell.config["data"] for cell in cells)
+    ]
+    check_size(sum(map(len, each)))
+    return [
+        cell if symbol is None else composer.cell(_with(cell, typed("data.symbols", symbol)))
+        for cell, own in zip(cells, each, strict=True)
+        for symbol in own
+    ]
 
 
-@lru_cache(maxsize=8)
-def _symbols(settings: str, within: Composer) -> list[str]:
-    """Remembered only for the one plan that `within` belongs to."""
-    return load_data({"data": json.loads(settings)}).prices["symbol"].unique().sort().to_list()
+def _with(cell: Cell, argument: str) -> list[Override]:
+    [new] = parse(argument)
+    return [*(override for override in cell.overrides if override.key != new.key), new]
 
 
 def _on_default_validation(cell: Cell) -> bool:
     return cell.choices["validation"] == "wfv" and all(o.key != "validation" for o in cell.overrides)
 
 
-def _job(cell: Cell, samples: Samples, samples_file: Path, inputs: tuple[Input, ...], data: Data) -> Job:
-    config = relevant_config(cell.config)
+def _job(
+    cell: Cell,
+    samples: Samples,
+    samples_file: Path,
+    inputs: tuple[Input, ...],
+    data: Data,
+    fingerprints: Fingerprints,
+) -> Job:
+    config = replaced(relevant_config(cell.config), secrets())
     names = {axis: cell.choices[axis] for axis in AXES if axis in config}
     name = _name(cell, names, data.simulated)
     try:
         evaluation = evaluation_of(cell, samples)
     except DartboardError as error:
         raise DartboardError(f"{name}: {error}") from None
-    tags = fingerprints(cell, samples_file.name) | describe(evaluation.task, evaluation.chronological)
-    tags |= {"command": cell.command, "overrides": json.dumps(cell.arguments, ensure_ascii=False)}
+    tags = fingerprints.tags(cell, evaluation.task, samples_file.name)
+    tags |= describe(evaluation.task, evaluation.chronological)
+    tags |= {"command": cell.command, "overrides": json.dumps(_settings(cell), ensure_ascii=False)}
     files = {
         "config.yaml": yaml.safe_dump(config, allow_unicode=True, sort_keys=False).encode(),
         "libraries.json": json.dumps(library_versions(), indent=1).encode(),
@@ -114,9 +150,15 @@ def _job(cell: Cell, samples: Samples, samples_file: Path, inputs: tuple[Input, 
         4 << 30 if getattr(evaluation.model, "costly", False) else 1 << 29
     )
     params = {key: value for key, value in params.items() if value is not None}
+    annotation, modules = Annotation.of(cell.config), fingerprints.code(cell, evaluation.task)[1]
+    outputs = Outputs(paper | dropped, tags=annotation.tags | tags, files=files)
     return Job(
-        cell, name, samples_file, params, Outputs(paper | dropped, tags=tags, files=files), inputs, memory
+        cell, name, samples_file, params, outputs, inputs, memory, annotation, modules | named_modules(config)
     )
+
+
+def _settings(cell: Cell) -> list[str]:
+    return [override.text for override in cell.overrides if override.key.partition(".")[0] != "mlflow"]
 
 
 def _name(cell: Cell, names: dict[str, str], simulated: bool) -> str:
@@ -125,6 +167,8 @@ def _name(cell: Cell, names: dict[str, str], simulated: bool) -> str:
     words = [names["model"], names["validation"], task]
     for override in cell.overrides:
         section, _, key = override.key.rpartition(".")
+        if re.match(r"--|(mlflow|hydra)\b", override.key):
+            continue
         if override.key == "data.symbols" and not isinstance(override.value, list):
             words.append(Path(str(override.value)).name)
         elif section not in ("data", "validation", "launcher") and override.key not in (
@@ -143,24 +187,16 @@ def _told_apart(jobs: list[Job]) -> list[Job]:
     """Jobs of one name also get the overrides in which they differ, such as their files."""
     shared: dict[str, set[str]] = {}
     for job in jobs:
-        shared.setdefault(job.name, set(job.cell.arguments)).intersection_update(job.cell.arguments)
+        shared.setdefault(job.name, set(_settings(job.cell))).intersection_update(job.cell.arguments)
     own = (
         [
             text.partition(".")[2]
-            for text in job.cell.arguments
+            for text in _settings(job.cell)
             if text not in shared[job.name] and "." in text
         ]
         for job in jobs
     )
     return [replace(job, name=" ".join([job.name, *words])) for job, words in zip(jobs, own, strict=True)]
-
-
-def flattened(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in config.items():
-        if isinstance(value, dict):
-            yield from flattened(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def inputs_of(data: Data) -> tuple[Input, ...]:

@@ -17,9 +17,11 @@ from filelock import FileLock
 
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
+from dartboard.experiment.annotation import Annotation
 from dartboard.experiment.config import Cell, compose_cell
 from dartboard.experiment.inputs import build_model, load_data
 from dartboard.experiment.plan import inputs_of
+from dartboard.experiment.unread import unused_inputs
 from dartboard.labels.events import filing_text
 from dartboard.models.text.checkpoints import NOTES, Checkpoint, quiet
 from dartboard.models.text.distinct import distinct
@@ -39,6 +41,7 @@ def pretrain(overrides: Sequence[str], force: bool = False) -> Checkpoint:
     `force` lets it replace a checkpoint that was pretrained otherwise. No other folder is ever replaced.
     """
     cell = compose_cell(["model=albert_mini", *overrides])
+    annotation = Annotation.of(cell.config)
     settings, out = _settings(cell), Path(str(cell.config["pretrain"]["out"])).expanduser()
     if out.exists() and not (out / NOTES).is_file() and (out.is_file() or any(out.iterdir())):
         raise DartboardError(
@@ -46,6 +49,8 @@ def pretrain(overrides: Sequence[str], force: bool = False) -> Checkpoint:
         )
     data = load_data(cell.config)
     texts, end = _corpus(data, cell.config["pretrain"]["end"])
+    for fault in unused_inputs(cell, data.used).values():
+        raise DartboardError(fault)
     base = settings.source.notes if settings.source else {}
     if base:  # What the first corpus told stays in the weights.
         end = end and base["corpus_end"] and max(end, base["corpus_end"])
@@ -74,7 +79,7 @@ def pretrain(overrides: Sequence[str], force: bool = False) -> Checkpoint:
         }
         _save(encoder, notes, out)
         state.unlink()
-    _track(cell, data, result, outputs | Outputs({"seconds": time.perf_counter() - started}))
+    _track(cell, annotation, data, result, outputs | Outputs({"seconds": time.perf_counter() - started}))
     return result
 
 
@@ -134,7 +139,7 @@ def _save(encoder: Encoder, notes: dict[str, Any], out: Path) -> None:
         folder.rename(out)
 
 
-def _track(cell: Cell, data: Data, result: Checkpoint, outputs: Outputs) -> None:
+def _track(cell: Cell, annotation: Annotation, data: Data, result: Checkpoint, outputs: Outputs) -> None:
     params = {"model": cell.choices["model"], "seed": cell.config["seed"]}
     for section in ("model", "pretrain"):
         params |= {f"{section}.{name}": value for name, value in cell.config[section].items()}
@@ -143,11 +148,11 @@ def _track(cell: Cell, data: Data, result: Checkpoint, outputs: Outputs) -> None
         "checkpoint_digest": dvc_hash(result.folder),
         "simulated": json.dumps(result.notes["simulated"]),
     }
-    own = Outputs(tags=tags, files={NOTES: (result.folder / NOTES).read_bytes()})
+    own = Outputs(tags=annotation.tags | tags, files={NOTES: (result.folder / NOTES).read_bytes()})
     Tracker().log(
         f"pretrain {result.name}",
         params,
         outputs | own | git_state(),
-        "dartboard-pretraining",
+        annotation.experiment or "dartboard-pretraining",
         inputs_of(data),
     )

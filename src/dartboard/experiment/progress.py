@@ -30,6 +30,9 @@ class Progress:
     def __exit__(self, *error: object) -> None:
         self._bar.stop()
 
+    def note(self, line: str) -> None:
+        self._console.print(line)
+
     def begin(self, pending: int, finished: int) -> None:
         self._total = pending
         self._console.print(

@@ -56,7 +56,30 @@ class Sweep:
 
 
 def run(overrides: Sequence[str], *, force: bool = False, jobs: int | None = None) -> Sweep:
-    """Run and track every combination of the overrides' values, as `dartboard run -m` does."""
+    """Run and track every combination of the overrides' values, as `dartboard run -m` does.
+
+    Parameters
+    ----------
+    overrides
+        As on the command line, such as `model=logreg_l2,lightgbm`. Hydra's flags for finding configs go here
+        too, written as `--config-dir=DIR`.
+    force
+        Whether to run again the cells that already have a finished run.
+    jobs
+        How many cells run at once. By default as many as the cores and free memory allow.
+
+    Returns
+    -------
+    Sweep
+        Its `records` are the finished runs, each with `metrics`, `params` and `tags`. A cell that fails does
+        not stop the others, and is in `failures`.
+
+    Examples
+    --------
+    >>> sweep = run(["dataset=direction", "data.start=2017", "model=gaussian_nb", "validation=holdout"])
+    >>> [record.name for record in sweep.records]
+    ['gaussian_nb holdout direction']
+    """
     return run_cells(Composer().cells(overrides), force=force, jobs=jobs)
 
 
@@ -69,6 +92,8 @@ def run_cells(
         sweep = Sweep(Tracker(), planned)
         tries = Tries(sweep.tracker, (job.params["dataset"] for job in planned))
         sweep.update(tries, () if force else [job.fingerprint for job in planned])
+        if not dry_run:
+            _annotate_finished(sweep, progress)
         if sweep.pending and not dry_run:
             progress.begin(len(sweep.pending), len(sweep.finished))
             dispatcher = _Dispatcher(sweep, tries, force, progress)
@@ -81,6 +106,16 @@ def run_cells(
     return sweep
 
 
+def _annotate_finished(sweep: Sweep, progress: Progress) -> None:
+    """A skipped cell's run takes the new tags and description. MLflow cannot move it."""
+    runs = [(job, sweep.finished[job.fingerprint]) for job in sweep.jobs if job.fingerprint in sweep.finished]
+    sweep.tracker.set_tags({record.run_id: job.annotation.tags for job, record in runs}, sweep.records)
+    for job, record in runs:
+        record.tags.update(job.annotation.tags)
+    if any(job.annotation.experiment for job, _ in runs):
+        progress.note("Finished cells stay in the MLflow experiment that has them. --force runs them again.")
+
+
 class _Dispatcher:
     """Feeds each worker from a thread of its own. Only this process writes to the tracker."""
 
@@ -90,7 +125,8 @@ class _Dispatcher:
         self.tracking = threading.Lock()
         self.stopping = threading.Event()
         self.git = git_state()
-        sweep.tracker.experiment_id()  # So that every search covers it, even if another sweep made it.
+        for name in {job.annotation.experiment for job in sweep.pending}:
+            sweep.tracker.experiment_id(name)  # So that searches cover it, even if another sweep made it.
         self.packer = Packer(sweep.pending)
 
     def drive(self, workers: list[Worker]) -> None:
@@ -130,7 +166,7 @@ class _Dispatcher:
     def _complete(self, job: Job, worker: Worker) -> None:
         tracker = self.sweep.tracker
         with self.tracking:
-            record = tracker.take_up(job.fingerprint)
+            record = tracker.find_and_clean(job.fingerprint)
         record = None if self.force else record
         result = worker.run(job) if record is None else None
         with self.tracking:
@@ -146,9 +182,9 @@ class _Dispatcher:
         tracker, known = self.sweep.tracker, job.outputs | self.git
         if isinstance(result, Outputs):
             outputs = known | self.packer.packed(job, result)
-            return self.tries.log(job.name, job.params, outputs, job.inputs)
+            return self.tries.log(job.name, job.params, outputs, job.inputs, job.annotation.experiment)
         failure = Failure(without_secrets(result.cause), without_secrets(result.traceback))
         self.sweep.failures[job.fingerprint] = failure
         error = Outputs(tags={"error": failure.cause}, files={"traceback.txt": failure.traceback.encode()})
-        tracker.log(job.name, job.params, known | error, inputs=job.inputs, status="FAILED")
+        tracker.log(job.name, job.params, known | error, job.annotation.experiment, job.inputs, "FAILED")
         return None

@@ -37,13 +37,6 @@ def instantiate(node: dict[str, Any]) -> Any:
         raise DartboardError(f"{node.get('_target_')} cannot be set up: {cause}") from None
 
 
-def targets_in(node: Any) -> list[str]:
-    """Every `_target_` in a config, at any depth."""
-    if isinstance(node, dict):
-        return ([node["_target_"]] if "_target_" in node else []) + targets_in(list(node.values()))
-    return [target for item in node for target in targets_in(item)] if isinstance(node, list) else []
-
-
 def accepts(target: str, parameter: str) -> bool:
     return parameter in inspect.signature(locate(target)).parameters
 

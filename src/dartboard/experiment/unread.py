@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
@@ -13,8 +13,19 @@ from dartboard.experiment.overrides import Override, suggestion
 from dartboard.experiment.targets import accepts, parameters, takes_any
 from dartboard.workspace import templates
 
+if TYPE_CHECKING:
+    from dartboard.experiment.config import Cell
+
 OPEN = ("features.extra", "data.tables", "mlflow.tags")
 """Sections whose keys are the user's own names."""
+TABLE_OF = {
+    **{f"data.{name}": name for name in ("prices", "filings", "fundamentals", "texts", "index", "labels")},
+    **dict.fromkeys(("data.text_column", "data.label_column", "data.time_column"), "texts"),
+    "data.interval": "prices",
+    "data.bodies": "filings",
+    "data.reporting_lag": "fundamentals",
+}
+"""Settings that matter only if a table is read."""
 
 
 @cache
@@ -67,6 +78,17 @@ def why_unread(override: Override, config: dict[str, Any], training: bool) -> st
             return no_setting(key, part, sorted(parameters(node)))
         node = node.get(part)
     return ""
+
+
+def unused_inputs(cell: Cell, tables: Collection[str]) -> dict[str, str]:
+    """As `why_unread` and by key, for what shows only once the `tables` have been read."""
+    given = (o.key for o in cell.overrides if o.key in TABLE_OF and o.value is not None)
+    return {
+        key: f"{key} would have no effect: no table of {TABLE_OF[key]} is read here, only "
+        f"{', '.join(tables) or 'none'}. Leave it out, or choose a dataset or features that use it."
+        for key in given
+        if TABLE_OF[key] not in tables and not interpolated(key, cell.interpolations)
+    }
 
 
 def _no_effect(key: str, config: dict[str, Any], training: bool) -> str:

@@ -8,10 +8,12 @@ from typing import Any
 
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
+from dartboard.experiment.annotation import Annotation
 from dartboard.experiment.config import Composer, compose, compose_cell
 from dartboard.experiment.inputs import instantiate, load_data
 from dartboard.figures import styled
 from dartboard.labels.lexicon import Lexicon
+from dartboard.outputs import Outputs
 from dartboard.storage import atomic
 from dartboard.studies import events, label_diff, labels, plunges, turnover
 from dartboard.studies.findings import Findings
@@ -24,6 +26,7 @@ EXPERIMENT = "studies"
 @styled()
 def run_study(name: str, overrides: Sequence[str], out: Path, **options: Any) -> Findings:
     """Run `dartboard study name`, write its tables and plots into `out`, and log it to MLflow."""
+    annotation = Annotation.of(compose([text for text in overrides if not text.startswith("data.")]))
     findings, sources = _findings(name, list(overrides), dict(options))
     outputs = findings.outputs()
     for file, content in outputs.files.items():
@@ -32,7 +35,8 @@ def run_study(name: str, overrides: Sequence[str], out: Path, **options: Any) ->
     files = {path: table for data in sources for table, path in data.used.items() if isinstance(path, Path)}
     inputs = [Input(table, str(path), dvc_hash(path)) for path, table in files.items()]
     params = {"study": name, **options, **dict(override.partition("=")[::2] for override in overrides)}
-    Tracker().log(f"study {name}", params, outputs | git_state(), EXPERIMENT, inputs)
+    outputs = Outputs(tags=annotation.tags) | outputs | git_state()
+    Tracker().log(f"study {name}", params, outputs, annotation.experiment or EXPERIMENT, inputs)
     return findings
 
 

@@ -41,11 +41,14 @@ def git_state() -> Outputs:
     return Outputs(tags=tags, files={"git.diff": diff.encode()[:MAX_DIFF_BYTES]} if diff else {})
 
 
+def secrets() -> dict[str, str]:
+    """The values of environment variables that are named like keys, and what stands in for each."""
+    return {v: f"<{name}>" for name, v in os.environ.items() if _SECRET_NAME.search(name) and len(v) >= 8}
+
+
 def without_secrets(text: str) -> str:
-    """The text, less the values of environment variables that are named like keys."""
-    for name, value in os.environ.items():
-        if _SECRET_NAME.search(name) and len(value) >= 8:
-            text = text.replace(value, f"<{name}>")
+    for value, stand_in in secrets().items():
+        text = text.replace(value, stand_in)
     return text
 
 

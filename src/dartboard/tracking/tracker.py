@@ -100,7 +100,7 @@ class Tracker:
         """The latest finished run of a cell."""
         return next(iter(self.records(fingerprint=fingerprint)), None)
 
-    def take_up(self, fingerprint: str) -> Record | None:
+    def find_and_clean(self, fingerprint: str) -> Record | None:
         """As `find`, but removes what a failure or a kill left. Call it while holding the cell's claim."""
         finished = []
         for run in list(self.search(f"tags.fingerprint = '{fingerprint}'")):

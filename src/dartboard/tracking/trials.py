@@ -14,7 +14,7 @@ from dartboard.tracking.tracker import Tracker
 
 
 class TuningRun:
-    """The one run of a study, taken up again if it exists. Make it only while holding the study's lock."""
+    """The one run of a study, resumed if it exists. Make it only while holding the study's lock."""
 
     def __init__(
         self,
@@ -24,12 +24,13 @@ class TuningRun:
         params: dict[str, Any],
         outputs: Outputs,
         inputs: Sequence[Input],
+        experiment: str | None = None,
     ) -> None:
-        self.tracker, client = tracker, tracker.client
+        self.tracker, self.experiment, client = tracker, experiment, tracker.client
         found = next(tracker.search(f"tags.study_id = '{study_id}'"), None)
         if found is None:
             self.run_id = tracker.log(
-                name, params, outputs | Outputs(tags={"study_id": study_id}), inputs=inputs
+                name, params, outputs | Outputs(tags={"study_id": study_id}), experiment, inputs
             )
         else:
             self.run_id = found.info.run_id
@@ -53,7 +54,8 @@ class TuningRun:
         """Does nothing if the trial has its run already."""
         if number not in self._logged:
             outputs |= Outputs(tags={"mlflow.parentRunId": self.run_id, "trial": str(number)})
-            self.tracker.log(f"trial {number}", params, outputs, status="FAILED" if failed else "FINISHED")
+            status = "FAILED" if failed else "FINISHED"
+            self.tracker.log(f"trial {number}", params, outputs, self.experiment, status=status)
             self._logged.add(number)
 
     def finish(self, outputs: Outputs) -> Record:

@@ -27,10 +27,30 @@ MAX_CUTS = 10_000
 def audit(
     overrides: Sequence[str], *, cuts: int = 3, fit: bool = True, on_step: Callable[[str], None] | None = None
 ) -> list[Audit]:
-    """Audit the cell that the overrides describe; under `data.symbols=each`, one per symbol.
+    """Check a cell for leakage: alter the data after several dates, and see whether anything earlier moves.
 
-    `cuts` evenly spaced dates are tried, besides those that the audit seeks out. Without `fit`, the dataset
-    alone is checked. `on_step` is told what is being done.
+    Parameters
+    ----------
+    overrides
+        One cell, as for `dartboard run`.
+    cuts
+        How many evenly spaced dates to try, besides those that the audit seeks out.
+    fit
+        Whether to check the model too, by fitting it again and on shuffled targets.
+    on_step
+        Is told what is being done.
+
+    Returns
+    -------
+    list of Audit
+        One, or under `data.symbols=each` one per symbol. Each has `passed` and its `findings`, and prints as
+        the command shows it.
+
+    Examples
+    --------
+    >>> [result] = audit(["dataset=direction", "data.start=2018"], cuts=1, fit=False)
+    >>> result.passed
+    True
     """
     if not 0 <= cuts <= MAX_CUTS:
         raise DartboardError(f"--cuts {cuts}: give a number from 0 to {MAX_CUTS:,}.")

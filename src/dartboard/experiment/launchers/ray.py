@@ -25,7 +25,24 @@ from dartboard.outputs import Outputs
 
 @dataclass(frozen=True)
 class Ray:
-    """See conf/launcher/ray.yaml."""
+    """Runs a sweep's cells on a Ray cluster that is already up. `launcher=ray` chooses it.
+
+    Parameters
+    ----------
+    address
+        The head node's `HOST:PORT`, or `auto`. By default `RAY_ADDRESS`.
+    cpus, gpus
+        What each cell reserves.
+    retries
+        How often a cell runs again after its node or process is lost.
+
+    Examples
+    --------
+    >>> from dartboard.experiment.config import compose
+    >>> from dartboard.experiment.targets import instantiate
+    >>> instantiate(compose(["launcher=ray", "launcher.gpus=1"])["launcher"])
+    Ray(address=None, cpus=1, gpus=1, retries=3)
+    """
 
     address: str | None = None
     cpus: int = 1

@@ -5,10 +5,9 @@ import sys
 from functools import cache
 from pathlib import Path
 
-import dartboard
 from dartboard.errors import DartboardError
-from dartboard.experiment.fingerprint import digest, library_versions
-from dartboard.tracking.provenance import dvc_hash
+from dartboard.experiment.fingerprint import library_versions
+from dartboard.experiment.reach import package_digest
 
 MAX_AT_ONCE = 512
 """The driver holds a thread and an open lock file for each cell in flight."""
@@ -16,9 +15,7 @@ MAX_AT_ONCE = 512
 
 @cache
 def installation() -> dict[str, str]:
-    package = Path(dartboard.__file__).parent
-    code = digest([dvc_hash(file) for file in sorted(package.rglob("*.py"))])
-    return library_versions() | {"dartboard's code": code[:8]}
+    return library_versions() | {"dartboard's code": package_digest()[:8]}
 
 
 def prepare_node(drivers: dict[str, str], code: Path) -> None:

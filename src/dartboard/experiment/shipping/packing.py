@@ -16,8 +16,8 @@ import polars as pl
 from dartboard.data.stored import write_parquet
 from dartboard.datasets.samples import Samples
 from dartboard.experiment.fingerprint import library_versions
-from dartboard.experiment.inputs import dataset_axes, relevant_config
-from dartboard.experiment.own_code import named_modules, own_files
+from dartboard.experiment.inputs import dataset_axes
+from dartboard.experiment.own_code import own_files
 from dartboard.experiment.plan import Job
 from dartboard.experiment.shipping import history, serving
 from dartboard.experiment.shipping.recipe import ESTIMATOR, FORMAT_VERSION, RECIPE, SCALES, Recipe
@@ -72,8 +72,7 @@ class Packer:
     """Reads the user's own code once, before any fit, so that later edits stay out of the models."""
 
     def __init__(self, jobs: list[Job]) -> None:
-        self._modules = {job.fingerprint: named_modules(relevant_config(job.cell.config)) for job in jobs}
-        self._code = {modules: own_files(modules) for modules in set(self._modules.values())}
+        self._code = {modules: own_files(modules) for modules in {job.modules for job in jobs}}
 
     @property
     def code(self) -> dict[str, bytes]:
@@ -88,9 +87,9 @@ class Packer:
         files = model_files(
             serving.__name__,
             signature(*serving.input_columns(recipe), recipe.columns, ["since"]),
-            _requirements(self._modules[job.fingerprint]),
+            _requirements(job.modules),
             {"dartboard_format": FORMAT_VERSION},
-            self._code[self._modules[job.fingerprint]],
+            self._code[job.modules],
         )
         return outputs | Outputs(files=files)
 

@@ -34,7 +34,35 @@ def predict(
     refit: bool = False,
     since: str | None = None,
 ) -> Predicted:
-    """What `dartboard predict` does. `run_id` may be the unique start of one."""
+    """Score new data with a tracked run's model, as `dartboard predict` does.
+
+    Parameters
+    ----------
+    run_id
+        The run's id, or its start if no other run shares it.
+    file
+        A file or folder of the kind that the run learnt from: prices, filings or texts.
+    overrides
+        `data.*` settings, such as another table that the model needs.
+    refit
+        Whether to train on all of the run's labelled data first, and not use its last fold's model.
+    since
+        The first date to predict.
+
+    Returns
+    -------
+    Predicted
+        Its `table` has a row for each prediction, and its `notes` say what to keep in mind.
+
+    Examples
+    --------
+    >>> from dartboard.data.embedded import sp500
+    >>> from dartboard.experiment import run
+    >>> sp500().tail(500).write_csv("prices.csv")
+    >>> [record] = run(["dataset=direction", "data.prices=prices.csv", "validation=holdout"]).records
+    >>> predict(record.run_id, "prices.csv", since="2018-12-31").table.height
+    1
+    """
     if not Path(file).expanduser().exists():
         raise DartboardError(f"{file}: no such file or folder.")
     tracker = Tracker()
@@ -66,7 +94,7 @@ def refitted(tracker: Tracker, record: Record, config: dict[str, Any]) -> tuple[
     choices = {axis: record.params[axis] for axis in (*AXES, "experiment") if axis in record.params}
     with tempfile.TemporaryDirectory(prefix="dartboard-") as scratch:
         try:
-            (job,) = plan([Cell(overrides, choices, config)], Path(scratch))
+            (job,) = plan([Cell(overrides, choices, config)], Path(scratch), as_stored=True)
         except (DartboardError, OSError) as error:
             raise DartboardError(
                 f"--refit reads the run's training files, from its folder. {error}"

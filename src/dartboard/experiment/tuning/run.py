@@ -61,7 +61,35 @@ def tune(
     timeout: float = math.inf,
     tell: Callable[[str], None] = lambda line: None,
 ) -> Tuning:
-    """Search until the study has `trials`, counting those of earlier calls. `tell` is given the progress."""
+    """Search a model's settings on the samples before the test period, then score the best of them once.
+
+    The best are written to `conf/model/<model>_tuned.yaml`. The same call resumes a search that was stopped.
+
+    Parameters
+    ----------
+    overrides
+        One cell, as for `dartboard run`. `search=` picks another space than the model's own, and a setting
+        that is given here is not searched.
+    trials
+        How many to have in all, counting those of earlier calls.
+    jobs
+        How many trials run at once. By default up to four.
+    timeout
+        No trial starts after this many seconds.
+    tell
+        Is given each line of progress.
+
+    Returns
+    -------
+    Tuning
+        The `study` with its trials, the `config_file` of the best, and in `sweep` its run on the test period.
+
+    Examples
+    --------
+    >>> tuning = tune(["dataset=direction", "data.start=2017", "model=gaussian_nb"], trials=2, jobs=1)
+    >>> tuning.config_file.name, len(tuning.study.trials)
+    ('gaussian_nb_tuned.yaml', 2)
+    """
     if not 1 <= trials <= MAX_TRIALS:
         raise DartboardError(f"--trials {trials}: give a number from 1 to {MAX_TRIALS:,}.")
     if (jobs is not None and jobs < 1) or not timeout > 0:
@@ -146,8 +174,10 @@ def _tuning_run(job: Job, objective: Objective, study: Study, overrides: Sequenc
     tags = {name: job.outputs.tags[name] for name in ("task", "headline", "simulated", "market")}
     tags |= {"study": study.path.stem, "command": shlex.join(["dartboard", "tune", *overrides])}
     params = {name: value for name, value in job.params.items() if name in (*AXES, "seed")}
-    known = Outputs({"n_samples": len(objective.samples)}, tags=tags) | git_state()
-    return TuningRun(Tracker(), study.id, f"tune {job.name}", params, known, job.inputs)
+    known = Outputs({"n_samples": len(objective.samples)}, tags=job.annotation.tags | tags) | git_state()
+    return TuningRun(
+        Tracker(), study.id, f"tune {job.name}", params, known, job.inputs, job.annotation.experiment
+    )
 
 
 def _track(run: TuningRun, trial: Trial, metric: str) -> None:

@@ -37,7 +37,9 @@ def winner_cell(best: Cell, name: str) -> Cell:
     arguments.append(f"model={name}")
     composed = dict(leaves(compose_cell(arguments).config["model"]))
     undone = {key: value for key, value in leaves(best.config["model"]) if composed.get(key) != value}
-    return compose_cell([*arguments, *(typed(f"model.{key}", value) for key, value in undone.items())])
+    return compose_cell(
+        [*arguments, *(typed(f"model.{key}", value) for key, value in undone.items())], best.cache
+    )
 
 
 def _settings(path: Path) -> Any:
