@@ -56,6 +56,7 @@ def assert_bars(table, expected=BARS, names=OHLCV):
         "open close high low volume",
         "low high open close volume",
         "close open high low volume",
+        "close high low open volume",
         "open close high low volume value",
         "value close high low open volume",
     ],

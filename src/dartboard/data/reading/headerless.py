@@ -2,13 +2,15 @@
 
 import re
 from itertools import pairwise, permutations
-from statistics import median
+from statistics import mean, median, stdev
 from unicodedata import normalize
 
 from dartboard.data.reading.sheet import Rows
 from dartboard.data.reading.times import looks_like_time
 
 Bars = list[list[float]]
+SURE = 2
+"""The standard errors by which one order of open and close must beat the other."""
 
 
 def bar_names(rows: Rows) -> tuple[list[str], int] | None:
@@ -61,15 +63,14 @@ def _order(bars: Bars, direction: int) -> list[str] | None:
     high, low = (1, 2) if (1, 2) in spans else spans[0]
     first, second = (i for i in range(4) if i not in (high, low))
     steps = list(pairwise(bars[::direction])) if direction else []
-    gap, other_gap = (
-        sum(abs(bar[opens] / before[closes] - 1) for before, bar in steps)
-        for opens, closes in ((first, second), (second, first))
-    )
-    usual = (high, low) == (1, 2)
-    if len(steps) >= 3 and other_gap < gap / (4 if usual else 1.5):
-        first, second = second, first
-    elif not usual and not (len(steps) >= 3 and gap < other_gap / 1.5):
+    # By how much more each bar would jump from the last if the second of the two were the open.
+    leads = [abs(bar[second] / last[first] - 1) - abs(bar[first] / last[second] - 1) for last, bar in steps]
+    score = mean(leads) / (stdev(leads) / len(leads) ** 0.5 + 1e-12) if len(leads) >= 3 else 0
+    if (high, low) == (1, 2) and (len(leads) < 10 or score > -SURE / 2):
+        return ["open", "high", "low", "close"]
+    if abs(score) < SURE:
         return None
+    first, second = (first, second) if score > 0 else (second, first)
     names = {first: "open", second: "close", high: "high", low: "low"}
     return [names[i] for i in range(4)]
 
