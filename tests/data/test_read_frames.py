@@ -152,6 +152,7 @@ def test_a_frame_of_period_ends_waits_for_the_lag_as_its_file_does():
         ({"price": "a.csv"}, "Did you mean prices"),
         ({"flows": None}, "not a setting"),
         ({"prices": ""}, "empty"),
+        ({"bodies": PRICES}, "takes a path"),
     ],
 )
 def test_data_refuses_what_it_would_ignore(settings, message):

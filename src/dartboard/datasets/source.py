@@ -251,3 +251,7 @@ def _check(settings: dict[str, Any]) -> None:
             raise DartboardError(f"data.{name} is not a setting. {suggestion(name, list(SETTINGS))}")
         if name in (*TABLES, "bodies", "labels") and isinstance(value, str) and not value.strip():
             raise DartboardError(f"data.{name} is empty. Name a file or a folder, or set it to null.")
+        if name in ("bodies", "labels") and hasattr(value, "shape"):
+            raise DartboardError(
+                f"data.{name} takes a path, and no frame. Save it, and give the file's name."
+            )
