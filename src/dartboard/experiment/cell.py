@@ -1,22 +1,34 @@
 """From a cell's config to the core's evaluation of it."""
 
+from typing import Any
+
+from dartboard.backtest import Settings
 from dartboard.core import Evaluation
 from dartboard.datasets.samples import Samples
 from dartboard.errors import DartboardError
 from dartboard.experiment.config import Cell
 from dartboard.experiment.inputs import TUNED_UNTIL, build_model
 from dartboard.experiment.targets import instantiate, locate
+from dartboard.tasks import Task, task_class
 from dartboard.times import parse_time
+
+
+def task_of(cell: Cell, samples: Samples) -> Task:
+    """How the cell's predictions are judged and traded, wherever they come from."""
+    config = cell.config
+    return task_class(samples.task)(
+        samples, _metric(cell), config["scaling"], Settings.of(config["backtest"])
+    )
 
 
 def evaluation_of(cell: Cell, samples: Samples) -> Evaluation:
     """On the cell's labelled samples. Whatever makes no sense is refused here, before any fit."""
-    config, metric = cell.config, cell.config["metric"]
+    config = cell.config
     evaluation = Evaluation(
         build_model(config),
         samples,
         instantiate(config["validation"]),
-        metric=locate(metric) if "." in str(metric) else metric,
+        metric=_metric(cell),
         names={axis: cell.choices[axis] for axis in ("model", "validation")},
         **{name: config[name] for name in ("scaling", "seed", "backtest")},
     )
@@ -29,3 +41,7 @@ def evaluation_of(cell: Cell, samples: Samples) -> Evaluation:
             f"begins on {first_test.astype('datetime64[D]')}. Set a later validation.start."
         )
     return evaluation
+
+
+def _metric(cell: Cell) -> Any:
+    return locate(metric) if "." in str(metric := cell.config["metric"]) else metric

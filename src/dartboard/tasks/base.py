@@ -154,6 +154,15 @@ class Task(ABC):
         """The rows' share of the predictions table, before any model has spoken."""
         return self.samples.table.drop(*INPUT_COLUMNS, "trainable", strict=False)[rows]
 
+    def laid_out(self, rows: np.ndarray) -> pl.DataFrame:
+        """As `frame`, for tasks whose predictions have several rows for each sample."""
+        return self.frame(rows)
+
+    def rows_of(self, predictions: pl.DataFrame) -> np.ndarray:
+        """The rows that these predictions are of, in their order."""
+        ids = self.samples.table["sample_id"]
+        return predictions["sample_id"].replace_strict(ids, np.arange(len(ids))).to_numpy()
+
     def combine(self, predictions: pl.DataFrame) -> pl.DataFrame:
         """The folds' predictions as one record, for tasks whose state runs on from fold to fold."""
         return predictions

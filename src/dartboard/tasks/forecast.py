@@ -72,16 +72,22 @@ class Forecast(Task):
         paths = {"prediction": mean, "lower": mean / margins, "upper": mean * margins}
         paths |= {f"run_{number}": run for number, run in enumerate(runs) if len(runs) > 1}
         if self.samples.levels:
-            table = table.with_columns(out_of_range=model.estimator_.out_of_range(X))
+            paths["out_of_range"] = model.estimator_.out_of_range(X).repeat(self.samples.horizon)
         return (
-            table.drop("target")[np.arange(len(rows)).repeat(self.samples.horizon)]
-            .with_columns(
-                *(pl.Series(name, path.ravel(), nan_to_null=True) for name, path in paths.items()),
-                target=pl.Series(table["target"].to_numpy().ravel(), nan_to_null=True),
-                horizon=np.tile(np.arange(1, self.samples.horizon + 1), len(rows)),
-            )
+            self.laid_out(rows)
+            .with_columns(pl.Series(name, path.ravel(), nan_to_null=True) for name, path in paths.items())
             .with_columns(score=pl.col("prediction") / pl.col("last_close") - 1)
         )
+
+    def laid_out(self, rows: np.ndarray) -> pl.DataFrame:
+        table, steps = self.frame(rows), self.samples.horizon
+        return table.drop("target")[np.arange(len(rows)).repeat(steps)].with_columns(
+            target=pl.Series(table["target"].to_numpy().ravel(), nan_to_null=True),
+            horizon=np.tile(np.arange(1, steps + 1), len(rows)),
+        )
+
+    def rows_of(self, predictions: pl.DataFrame) -> np.ndarray:
+        return super().rows_of(predictions.filter(horizon=1))
 
     def with_baselines(self, predictions: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
         table = self.samples.table

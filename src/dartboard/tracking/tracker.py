@@ -133,6 +133,31 @@ class Tracker:
     def record(self, run_id: str) -> Record:
         return self._record(self.client.get_run(run_id))
 
+    def run_id(self, run: str) -> str:
+        """The id of the run that an id, its start, or a model's URI names."""
+        from mlflow import MlflowException
+
+        scheme, _, path = run.strip().partition(":/")
+        if scheme != "models":
+            return self.complete_id(path.strip("/").partition("/")[0] if scheme == "runs" else run)
+        name, mark, which = [*re.split("([@/])", path.strip("/"), maxsplit=1), "", ""][:3]
+        try:
+            if mark == "@":
+                found = self.client.get_model_version_by_alias(name, which)
+            elif which == "latest":
+                versions = self.client.get_registered_model(name).latest_versions
+                found = max(versions, key=lambda version: int(version.version))
+            else:
+                found = self.client.get_model_version(name, which)
+        except (MlflowException, ValueError) as error:
+            raise DartboardError(
+                f"{run} is no registered model: {str(error).rstrip('.')}. Write models:/NAME@ALIAS or "
+                "models:/NAME/VERSION. `dartboard ui` lists them."
+            ) from None
+        if not (found.run_id or str(found.source).startswith("runs:/")):
+            raise DartboardError(f"{run} came from no run. Register one as runs:/RUN_ID/model.")
+        return found.run_id or self.run_id(str(found.source))
+
     def complete_id(self, start: str) -> str:
         """The id of the one run whose id begins with `start`."""
         start = start.strip().lower()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import tempfile
 import time
 from collections.abc import Sequence
@@ -10,16 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from dartboard.errors import DartboardError
 from dartboard.experiment.cell import evaluation_of
 from dartboard.experiment.config import Cell
 from dartboard.experiment.overrides import parse, suggestion
-from dartboard.experiment.plan import AXES, load_samples, plan
+from dartboard.experiment.plan import load_samples, plan
 from dartboard.experiment.shipping.model import Predicted, StoredModel
 from dartboard.experiment.shipping.packing import Packer, pickled
-from dartboard.experiment.shipping.recipe import RECIPE
+from dartboard.experiment.tracked import FITTED_BY, cell_of, changed_inputs, find_run, has_model
 from dartboard.outputs import Outputs
 from dartboard.tracking import Record, Tracker
 from dartboard.tracking.models import FOLDER
@@ -39,7 +37,7 @@ def predict(
     Parameters
     ----------
     run_id
-        The run's id, or its start if no other run shares it.
+        The run's id, its start if no other run shares it, or a model's URI such as `models:/up@champion`.
     file
         A file or folder of the kind that the run learnt from: prices, filings or texts.
     overrides
@@ -66,18 +64,17 @@ def predict(
     if not Path(file).expanduser().exists():
         raise DartboardError(f"{file}: no such file or folder.")
     tracker = Tracker()
-    record = tracker.record(tracker.complete_id(run_id))
-    stored = record.read("config.yaml")
-    if stored is None or not {"test_set", "refit"} & record.tags.keys():
-        raise DartboardError(
-            f"Run {run_id} ({record.name}) is no finished cell. Give one from `dartboard run`."
-        )
-    config = yaml.safe_load(stored)
-    settings = _data_settings(overrides, list(config["data"]))
+    record = find_run(tracker, run_id)
+    if FITTED_BY in record.tags:
+        record = tracker.record(record.tags[FITTED_BY])
+    cell = cell_of(record)
+    if "model" not in cell.config:
+        raise DartboardError(f"Run {run_id} has no model: {record.tags['model_not_stored']}.")
+    settings = _data_settings(overrides, list(cell.config["data"]))
     notes: list[str] = []
     if refit:
-        record, notes = refitted(tracker, record, config)
-    if record.read(f"{FOLDER}/{RECIPE}") is None:
+        record, notes = refitted(tracker, record, cell)
+    if not has_model(record):
         reason = record.tags.get("model_not_stored", "it ran with store_model=false. --refit trains one")
         raise DartboardError(f"Run {run_id} has no model: {reason}.")
     with tracker.artifact_folder(record.run_id, FOLDER) as folder:
@@ -88,13 +85,11 @@ def predict(
     return Predicted(predicted.table, notes + predicted.notes)
 
 
-def refitted(tracker: Tracker, record: Record, config: dict[str, Any]) -> tuple[Record, list[str]]:
+def refitted(tracker: Tracker, record: Record, cell: Cell) -> tuple[Record, list[str]]:
     """A run whose model has learnt from every labelled sample, and notes on it. It has no test score."""
-    overrides = tuple(parse(text)[0] for text in json.loads(record.tags["overrides"]))
-    choices = {axis: record.params[axis] for axis in (*AXES, "experiment") if axis in record.params}
     with tempfile.TemporaryDirectory(prefix="dartboard-") as scratch:
         try:
-            (job,) = plan([Cell(overrides, choices, config)], Path(scratch), as_stored=True)
+            (job,) = plan([cell], Path(scratch), as_stored=True)
         except (DartboardError, OSError) as error:
             raise DartboardError(
                 f"--refit reads the run's training files, from its folder. {error}"
@@ -102,8 +97,8 @@ def refitted(tracker: Tracker, record: Record, config: dict[str, Any]) -> tuple[
         samples = load_samples(job.samples_file)
     notes = [
         f"{item.source} has changed since the run, and the refit reads it as it is now."
-        for item in job.inputs
-        if item.name != "labels" and item.digest not in record.tags.get(f"input_{item.name}", "")
+        for item in changed_inputs(record, job.inputs)
+        if item.source != "label rule"
     ]
     found = next(iter(tracker.records(refit=job.fingerprint)), None)
     if found is None:
