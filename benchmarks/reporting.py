@@ -19,13 +19,13 @@ from time import perf_counter
 import numpy as np
 import polars as pl
 from arch.bootstrap import MCS, CircularBlockBootstrap, StepM
-from false_winners import Scenario, sweep
-from sklearn.metrics import roc_auc_score
-
 from dartboard.evaluation.classification import classification_metrics
 from dartboard.evaluation.predictions import score_table
 from dartboard.evaluation.significance import cell_outputs
 from dartboard.evaluation.significance.bootstrap import confidence_set, step_down
+from false_winners import Scenario, sweep
+from sklearn.metrics import roc_auc_score
+
 from dartboard.outputs import Outputs
 from dartboard.tracking import Tracker
 

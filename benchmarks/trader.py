@@ -16,7 +16,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from dartboard.experiment.tasks.trading import Trading
 from gymnasium.wrappers import TransformReward
 from stable_baselines3 import A2C, PPO
 from stable_baselines3.common.callbacks import BaseCallback
