@@ -1,7 +1,16 @@
+from dataclasses import replace
+
 import cells
 import numpy as np
+import polars as pl
 import pytest
 from made_bars import random_prices
+from sklearn.linear_model import Ridge
+
+from dartboard.datasets.source import Data
+from dartboard.datasets.winner_loser import build
+from dartboard.features import FeatureSet
+from dartboard.tasks.ranking import Ranking
 
 
 def run(*overrides, drift=0.0):
@@ -42,3 +51,13 @@ def test_the_naive_bayes_study_reads_real_fundamentals(real_data):
     result = cells.run("experiment=naive_bayes_winners", "data.end=2021-12-31", *overrides)
     assert {"size", "roe", "eps", "per", "pbr"} <= set(result.model.feature_names)
     assert result.metrics["rank_ic"] > 0 and result.outputs().tags["survivors_only"] == "true"
+
+
+def test_a_regressor_learns_ranks_that_no_late_return_has_coloured():
+    built = build(Data(prices=random_prices(6, 100)), FeatureSet("chart"))
+    table = built.table.head(6).with_columns(
+        forward_return=pl.Series([-0.9, 0.25, 0.1, 0.2, 0.3, 0.4]),
+        on_time=pl.Series([False] * 2 + [True] * 4),
+    )
+    ranks = Ranking(replace(built, table=table)).targets(Ridge(), np.arange(6))
+    assert ranks.tolist() == [-0.5, 0, -0.375, -0.125, 0.125, 0.375]

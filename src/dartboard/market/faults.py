@@ -161,9 +161,8 @@ def _anchors(bars: pl.DataFrame, market: Market) -> pl.DataFrame:
     anchors = table.filter("anchor")
     if not {"adj_close", "shares"} & set(anchors.columns):
         return anchors
-    day = anchors["time"].to_physical().to_numpy() // 86_400_000_000
-    first = bars["time"].to_physical().min() // 86_400_000_000  # type: ignore[operator]
-    position = pl.Series(np.cumsum(np.bincount(day - first) > 0)[day - first])
+    days = bars["time"].unique().dt.truncate("1d").unique().sort().to_numpy()
+    position = pl.Series(np.searchsorted(days, anchors["time"].to_numpy(), side="right"))
     return anchors.with_columns(
         halt=pl.col("time").diff(),
         reopened=(SAME_STOCK & (pl.col("resumes") | (position.diff() > 1) | _long_gap())).fill_null(False),

@@ -95,11 +95,14 @@ class Ranking(Task):
 
     @cached_property
     def _ranks(self) -> np.ndarray:
-        return (
-            self.samples.table.select(centred_rank(pl.col("forward_return"), ["known_at"]))
-            .to_series()
-            .to_numpy()
-        )
+        """Each return's place among its date's that came on time, so that a late one colours no other."""
+        table, returns, end = self.samples.table, pl.col("forward_return"), pl.col("label_end")
+        on_time = pl.col("on_time") if "on_time" in table.columns else end == end.min().over("known_at")
+        table = table.select("known_at", returns, on_time=on_time.fill_null(True))
+        table = table.with_columns(own=returns.rank().over("known_at", "on_time"))
+        below = pl.when("on_time").then(pl.col("own") - 0.5).otherwise(returns.rank() - pl.col("own"))
+        ranks = below / (pl.col("on_time") & returns.is_not_null()).sum() - 0.5
+        return table.select(ranks.over("known_at").fill_nan(0).fill_null(0)).to_series().to_numpy()
 
 
 def quantile_returns(predictions: pl.DataFrame) -> np.ndarray:

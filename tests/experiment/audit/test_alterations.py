@@ -39,3 +39,13 @@ def test_a_changed_market_has_the_same_past_and_breaks_no_new_rule(seed, day):
         b.select((pl.col("close").diff() > 0).over("symbol")).to_series() for b in (data.bars, changed.bars)
     ]
     assert (up[0] != up[1]).filter(data.bars["time"] > cut).mean() > 0.8
+
+
+def test_a_rounded_adj_close_and_base_prices_adjust_no_more_in_a_changed_market():
+    prices = simulate(n_stocks=3, n_days=100).prices.drop("value", "market_cap")
+    cut = prices["time"][50]
+    close = pl.col("close")
+    for evidence in ({"adj_close": (close / 97).round()}, {"base_price": close.shift().over("symbol")}):
+        changed = AlteredData(Data(prices=prices.with_columns(**evidence)), ["prices"]).changed(cut).bars
+        past = changed.filter(pl.col("time") <= cut) if "adj_close" in evidence else changed
+        assert (past["factor"] == 1).all()

@@ -85,7 +85,6 @@ def other_prices(
     """Each ordinary `later` move is reversed and given a new size, in a bar of a new shape and volume.
 
     Halts, splits and large moves stay as they are, so the market's rules find the same faults as before.
-    All of Adj Close is rescaled, as a later dividend would rescale it.
     """
     bars = clean_prices(prices, market)
     steps = bars.select(pl.col("close", "factor").log().diff().over("symbol"))
@@ -106,7 +105,12 @@ def other_prices(
     }
     columns = set(prices.columns)
     return (
-        prices.with_columns(pl.col(columns.intersection(_LEVELS)) * scale)
+        prices.with_columns(
+            pl.col(columns.intersection(_LEVELS)) * scale,
+            pl.col(columns & {"base_price"})
+            * scale
+            / pl.Series(np.exp(np.where(ordinary, new_move - move, 0))),
+        )
         .with_columns(
             pl.when(pl.Series(ordinary) & (pl.col(name) > 0))
             .then(pl.col("close") * pl.Series(np.exp(offset)))
@@ -114,8 +118,16 @@ def other_prices(
             .alias(name)
             for name, offset in shape.items()
         )
-        .with_columns(pl.col(columns & {"volume", "value"}) * activity, pl.col(columns & {"adj_close"}) / 2)
+        .with_columns(pl.col(columns & {"volume", "value"}) * activity, *_other_adj_close(prices))
     )
+
+
+def _other_adj_close(prices: pl.DataFrame) -> list[pl.Expr]:
+    """All of it is rescaled, as a later dividend would. Whole numbers stay whole, so their rounding shows."""
+    if "adj_close" not in prices.columns:
+        return []
+    adjusted = pl.col("adj_close")
+    return [adjusted.round() if (prices["adj_close"] % 1 == 0).all() else adjusted / 2]
 
 
 def _other_figures(table: pl.DataFrame, later: np.ndarray, rng: np.random.Generator) -> pl.DataFrame:
