@@ -65,7 +65,8 @@ def make_samples(dataset: str | Callable[..., Samples], **settings: Any) -> Samp
     if isinstance(rule := options.get("label"), str):
         options["label"] = _label_rule(rule)
     data = Data(**{key: value for key, value in given.items() if key in SETTINGS and key not in own})
-    return build(name, builder, data, options)
+    samples = build(name, builder, data, options)
+    return samples if samples.bars is None else replace(samples, fundamentals=data.fundamentals)
 
 
 def build(name: str, builder: Callable[..., Samples], data: Data, options: dict[str, Any]) -> Samples:

@@ -56,6 +56,8 @@ class Samples:
         Whether class 1 is so rare that a classifier's cut must be chosen for F1.
     bars, market, index
         Clean prices, their market's rules and an index to draw, where predictions can be traded.
+    fundamentals
+        For `explain` to measure a score's exposure to value, whatever the features are.
     strategy
         How a binary prediction is traded: `long_flat` holds while it is 1, and `avoid` steps aside after a 1.
     bodies
@@ -90,6 +92,7 @@ class Samples:
     simulated: bool = False
     name: str = ""
     outputs: Outputs = field(default_factory=Outputs)
+    fundamentals: pl.DataFrame | None = None
 
     def __post_init__(self) -> None:
         if missing := [name for name in KEYS if name not in self.table.columns]:

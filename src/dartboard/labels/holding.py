@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
@@ -26,26 +30,11 @@ def holdings(events: pl.DataFrame, bars: pl.DataFrame, horizon: int) -> pl.DataF
     - `settled`: false where later prices may yet change the return, so that `label_end` is the last bar;
     - `left_out`, if there is no return at all: `no_prices`, `unfinished`, or `no_entry` (halted already).
     """
-    if isinstance(horizon, bool) or not isinstance(horizon, int | np.integer) or horizon < 1:
-        raise DartboardError(f"horizon={horizon}: give a whole number of bars, 1 or more.")
-    if not bars["traded"].any():
-        raise DartboardError("The prices hold no traded bar. Check data.prices, data.symbols and the dates.")
     trades = _Trades(bars)
-    keys, size, never = trades.keys, len(trades.calendar), len(trades.calendar)
     position, stock = trades.locate(events)
-    start, end = stock * size, np.minimum(position + min(horizon, size), size - 1)
-
-    entry = np.searchsorted(keys, start + position, side="right")
-    unlisted = (stock < 0) | (entry == np.searchsorted(keys, start))
-    unlisted |= crosses_hole(trades.calendar, position, end)
-    exit_, sellable = trades.first_from(stock, end)
-    before, entry = entry - 1, np.minimum(entry, len(keys) - 1)
-    no_open = np.isnan(trades.open[entry])
-    missed = (entry == before) | (keys[entry] > start + end) | (no_open & (entry == exit_))
-    frozen = missed & (keys[before] == start + position) & ~(no_open & (horizon == 1))
-    bought = np.where(frozen, before, entry)
-    price = np.where(frozen | no_open, trades.close[bought], trades.open[bought])
-    jumps = trades.jumps[exit_] - trades.jumps[bought]
+    (held,) = trades.hold(position, stock, [horizon])
+    end, bought, exit_, sellable = held.end, held.bought, held.exit, held.sellable
+    size = never = len(trades.calendar)
 
     known = np.where(sellable, trades.position[exit_], np.maximum(end, trades.gone[stock]))
     broken = np.flatnonzero(trades.segment[bought] != trades.segment[exit_])
@@ -55,16 +44,16 @@ def holdings(events: pl.DataFrame, bars: pl.DataFrame, horizon: int) -> pl.DataF
     if len(late):
         sold = sold.scatter(late, np.where(sellable[late], "reopening", trades.sold[stock[late]]).tolist())
     reason = (
-        pl.when(pl.Series(unlisted)).then(pl.lit("no_prices"))
-        .when(pl.Series(position > size - 1 - horizon)).then(pl.lit("unfinished"))
-        .when(pl.Series(missed & ~frozen)).then(pl.lit("no_entry"))
+        pl.when(pl.Series(held.no_prices)).then(pl.lit("no_prices"))
+        .when(pl.Series(held.unfinished)).then(pl.lit("unfinished"))
+        .when(pl.Series(held.no_entry)).then(pl.lit("no_entry"))
     )  # fmt: skip
     next_bar = np.minimum(position + 1, end)
     values = pl.DataFrame(
         {
-            "forward_return": trades.close[exit_] / price * np.exp(-jumps) - 1,
+            "forward_return": held.forward_return,
             "label_end": trades.calendar[np.minimum(known, size - 1)],
-            "entry": trades.calendar[np.where(frozen, next_bar, trades.position[bought])],
+            "entry": trades.calendar[np.where(held.frozen, next_bar, trades.position[bought])],
             "exit": trades.calendar[np.maximum(trades.position[exit_], next_bar)],
             "sold": sold,
             "fault": trades.faults[exit_] != trades.faults[bought],
@@ -72,6 +61,18 @@ def holdings(events: pl.DataFrame, bars: pl.DataFrame, horizon: int) -> pl.DataF
         }
     ).with_columns(left_out=reason)
     return values.with_columns(pl.when(pl.col("left_out").is_null()).then(pl.exclude("left_out")))
+
+
+def forward_returns(events: pl.DataFrame, bars: pl.DataFrame, horizons: Sequence[int]) -> np.ndarray:
+    """The `forward_return` of `holdings` alone, with a row for each horizon. NaN where it is left out."""
+    trades = _Trades(bars)
+    position, stock = trades.locate(events)
+    # In the order of the bars, searches and look-ups stay in the processor's cache.
+    order = np.argsort(stock.astype(np.min_scalar_type(len(trades.symbols))), kind="stable")
+    returns = np.empty((len(horizons), len(order)))
+    for row, held in zip(returns, trades.hold(position[order], stock[order], horizons), strict=True):
+        row[order] = np.where(held.no_prices | held.unfinished | held.no_entry, np.nan, held.forward_return)
+    return returns
 
 
 def count_sales(sold: pl.Series) -> dict[str, float]:
@@ -88,17 +89,30 @@ def crosses_hole(calendar: np.ndarray, first: np.ndarray, last: np.ndarray) -> n
     return holes[last] > holes[np.maximum(first, 0)]
 
 
+class _Held(NamedTuple):
+    """For each purchase. `end` is a position in the calendar, and `bought` and `exit` are traded bars."""
+
+    forward_return: np.ndarray
+    end: np.ndarray
+    bought: np.ndarray
+    exit: np.ndarray
+    sellable: np.ndarray
+    frozen: np.ndarray
+    no_prices: np.ndarray
+    unfinished: np.ndarray
+    no_entry: np.ndarray
+
+
 class _Trades:
     """The traded bars on one sorted axis, `keys`: each stock's copy of the calendar after the last one's."""
 
     def __init__(self, bars: pl.DataFrame) -> None:
-        self.calendar = bars["time"].unique().sort().to_numpy()
-        ends = endings(bars)
-        self.symbols = ends["symbol"]
-        self.sold = ends["ending"].replace_strict(_SOLD).to_numpy()
-        self.gone = np.searchsorted(
-            self.calendar, ends["gone"].to_numpy()
-        )  # Past the end, if it has not gone.
+        if not bars["traded"].any():
+            raise DartboardError(
+                "The prices hold no traded bar. Check data.prices, data.symbols and the dates."
+            )
+        self.bars, self.calendar = bars, bars["time"].unique().sort().to_numpy()
+        self.symbols = bars["symbol"].rle().struct.field("value")
         traded = bars.select("time", "open", "close", "segment", "fault", stock=pl.col("symbol").rle_id())
         traded = traded.filter(bars["traded"])
         self.position = np.searchsorted(self.calendar, traded["time"].to_numpy())
@@ -109,6 +123,44 @@ class _Trades:
         rows, jumps = np.flatnonzero(self.fault), np.zeros(len(self.keys))
         jumps[rows] = np.log(self.close[rows] / self.close[rows - 1])
         self.faults, self.jumps = self.fault.cumsum(), jumps.cumsum()
+
+    @cached_property
+    def _endings(self) -> pl.DataFrame:
+        return endings(self.bars)
+
+    @cached_property
+    def sold(self) -> np.ndarray:
+        return self._endings["ending"].replace_strict(_SOLD).to_numpy()
+
+    @cached_property
+    def gone(self) -> np.ndarray:
+        """Past the end of the calendar, for a stock that has not gone."""
+        return np.searchsorted(self.calendar, self._endings["gone"].to_numpy())
+
+    def hold(self, position: np.ndarray, stock: np.ndarray, horizons: Sequence[int]) -> Iterator[_Held]:
+        """The purchases that follow these positions, held for each of `horizons` in turn."""
+        keys, size = self.keys, len(self.calendar)
+        start = stock * size
+        entry = np.searchsorted(keys, start + position, side="right")
+        unlisted = (stock < 0) | (entry == np.searchsorted(keys, start))
+        before, entry = entry - 1, np.minimum(entry, len(keys) - 1)
+        no_open, entered = np.isnan(self.open[entry]), keys[entry] - start
+        trading = keys[before] == start + position
+        for horizon in horizons:
+            if isinstance(horizon, bool) or not isinstance(horizon, int | np.integer) or horizon < 1:
+                raise DartboardError(f"horizon={horizon}: give a whole number of bars, 1 or more.")
+            end = np.minimum(position + min(horizon, size), size - 1)
+            exit_, sellable = self.first_from(stock, end)
+            missed = (entry == before) | (entered > end) | (no_open & (entry == exit_))
+            frozen = missed & trading & ~(no_open & (horizon == 1))
+            bought = np.where(frozen, before, entry)
+            price = np.where(frozen | no_open, self.close[bought], self.open[bought])
+            earned = self.close[exit_] / price * np.exp(self.jumps[bought] - self.jumps[exit_]) - 1
+            no_prices, unfinished = (
+                unlisted | crosses_hole(self.calendar, position, end),
+                position > size - 1 - horizon,
+            )
+            yield _Held(earned, end, bought, exit_, sellable, frozen, no_prices, unfinished, missed & ~frozen)
 
     def locate(self, table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """Each row's last position in the calendar, and its stock's number, or -1 if it has no prices."""

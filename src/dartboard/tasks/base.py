@@ -58,6 +58,8 @@ class Task(ABC):
     needs_unbroken_time: ClassVar[bool] = False
     beats_by_trading: ClassVar[bool] = False
     """Whether its score is itself a backtest, so that beating the baselines takes beating the darts."""
+    within_dates: ClassVar[bool] = False
+    """Whether a score is only ever compared with the others of its date."""
 
     def __init__(
         self,
@@ -198,6 +200,11 @@ class Task(ABC):
             pl.selectors.by_name("target", "forward_return", "trainable", require_all=False)
         )
         return replace(self.samples, table=table.with_columns(outcomes[rng.permutation(len(table))]))
+
+    def outcomes(self) -> pl.Series | None:
+        """For each sample, the number that a higher score foretells. None if its classes have no order."""
+        target = self.samples.table["target"]
+        return target if target.dtype.is_numeric() and len(self.samples.classes) <= 2 else None
 
     def said_and_true(self, predictions: pl.DataFrame) -> pl.DataFrame:
         """Two columns that agree where there is skill: numbers in rank, or class names outright."""

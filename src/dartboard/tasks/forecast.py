@@ -174,6 +174,10 @@ class Forecast(Task):
         paths = self.targets(None, rng.permutation(len(table))) * table["last_close"].to_numpy()[:, None]
         return replace(self.samples, table=table.with_columns(target=pl.Series(paths)))
 
+    def outcomes(self) -> pl.Series:
+        """The first step's return."""
+        return self.samples.table["target"].arr.first() / self.samples.table["last_close"] - 1
+
     def said_and_true(self, predictions: pl.DataFrame) -> pl.DataFrame:
         return predictions.filter(horizon=1).select(
             said="score", true=pl.col("target") / pl.col("last_close")

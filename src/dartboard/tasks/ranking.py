@@ -32,6 +32,10 @@ class Ranking(Task):
     name = "ranking"
     metrics = (RANK_IC, *OF_RANK_ICS, replace(ACCURACY, ranks=False))
     columns: ClassVar = {"prediction": "string", "score": "double"}
+    within_dates = True
+
+    def outcomes(self) -> pl.Series:
+        return self.samples.table["forward_return"]
 
     def targets(self, model: Any, rows: np.ndarray) -> np.ndarray:
         return self._ranks[rows] if is_regressor(model) else super().targets(model, rows)

@@ -34,7 +34,9 @@ def weigh(
     own, *theirs = (metric.split(view, blocks.of_row, blocks.count) for view in (predictions, *views))
     hurdles = [(own, rival) for rival in theirs]
     hurdles += metric.further_hurdles(predictions, views, blocks.of_row, blocks.count)
-    gains = np.nan_to_num([metric.direction * (_parts(a, shares) - _parts(b, shares)) for a, b in hurdles])
+    gains = np.nan_to_num(
+        [metric.direction * (parts_of(a, shares) - parts_of(b, shares)) for a, b in hurdles]
+    )
     test_set = scored_rows_digest(predictions)
     said = f"{test_set}:{values_digest(predictions.select(task.decided))}"
 
@@ -50,7 +52,7 @@ def weigh(
         simulated=task.samples.simulated,
         edges=blocks.edges,
         shares=shares,
-        parts=_parts(own, shares),
+        parts=parts_of(own, shares),
         alone=metric.natural(np.array([split.alone for split in (own, *theirs)])),
         beats=Lead(gains, f"{said}:{metric.name}", blocks.inflation, shortfall),
         strongest={
@@ -99,7 +101,7 @@ def with_returns(
     )
 
 
-def _parts(scores: BlockScores, shares: np.ndarray) -> np.ndarray:
+def parts_of(scores: BlockScores, shares: np.ndarray) -> np.ndarray:
     """Split a score over blocks by the jackknife. For a mean, a part is the block's sum / all rows."""
     residuals = (1 - shares) * np.nan_to_num(scores.whole - scores.without)
     return residuals + shares * (scores.whole - residuals.sum())
