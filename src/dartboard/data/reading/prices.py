@@ -86,7 +86,8 @@ def _read(sheets: Iterable[Sheet], path: str, options: _Options) -> Reading:
     parts = [_bars(sheet, reading, options) for sheet in sheets]
     if options.symbols is not None:
         _check_found(parts, options.symbols, path)
-    _check_one_length(parts, reading)
+    finer = [not is_daily(part["time"]) for part in parts]
+    _check_one_length(parts, finer, reading)
     joined = reading.join(parts, path)
     table = by_symbol_and_time(joined.drop("sheet", "line"))
     if (table["time"].slice(1) == table["time"].head(-1)).any():  # Only duplicates need their lines.
@@ -101,7 +102,7 @@ def _read(sheets: Iterable[Sheet], path: str, options: _Options) -> Reading:
     def where(symbol: str, time: datetime) -> str:
         return reading.at(joined.filter(symbol=symbol, time=time).row(0, named=True))
 
-    if not reading.stored and is_daily(table["time"]):
+    if not reading.stored and not any(finer):
         table = with_base_price(on_open_days(table, reading, where), reading)
     elif not reading.stored:
         table = table if options.timezone or reading.standard else on_seoul_clock(table, reading)
@@ -122,9 +123,8 @@ def _check_found(parts: list[pl.DataFrame], symbols: list[str], path: str) -> No
         logging.getLogger(__name__).warning(message)
 
 
-def _check_one_length(parts: list[pl.DataFrame], reading: Reading) -> None:
+def _check_one_length(parts: list[pl.DataFrame], finer: list[bool], reading: Reading) -> None:
     """A day's close is stamped at midnight, where that day's finer bars would see it."""
-    finer = [not is_daily(part["time"]) for part in parts] if len(parts) > 1 else []
     intraday = {symbol for part in compress(parts, finer) for symbol in part["symbol"].unique()}
     for part, is_finer, place in zip(parts, finer, reading.places, strict=False):
         if intraday and not is_finer and part.height > 1 and (both := intraday & {*part["symbol"].unique()}):

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import polars as pl
 
 from dartboard.data.reading import columns
@@ -276,7 +277,11 @@ def by_symbol_and_time(table: pl.DataFrame) -> pl.DataFrame:
     if runs.height * _LONG_RUN < table.height or runs.height == 1:
         if not runs["value"].is_sorted():
             runs = runs.sort("value", maintain_order=True)
-            table = pl.concat([table.slice(start, length) for length, _, start in runs.iter_rows()]).rechunk()
+            lengths, starts = runs["len"].to_numpy(), runs["start"].to_numpy()
+            shifts = starts - (
+                lengths.cumsum(dtype=lengths.dtype) - lengths
+            )  # Unsigned, so they wrap around.
+            table = table[pl.Series(shifts.repeat(lengths) + np.arange(table.height, dtype=lengths.dtype))]
         back = (table["time"].slice(1) < table["time"].head(-1)).arg_true()
         if (table["symbol"].gather(back) != table["symbol"].gather(back + 1)).all():
             return table
