@@ -30,6 +30,7 @@ data:
   fundamentals: null
   texts: null
   index: null
+  tables: {}       # your own, by name, as in data.tables.flows=flows.csv
   labels: null     # labels stored by `dvc repro`; null applies the label rule
 
   symbols: null    # a list, a file of codes, or `each` for one run per symbol

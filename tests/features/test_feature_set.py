@@ -12,7 +12,7 @@ from made_bars import day, random_bars, typed_bars
 from polars.testing import assert_frame_equal
 
 from dartboard.errors import DartboardError
-from dartboard.features import FeatureSet, feature_set
+from dartboard.features import FeatureSet, evaluation
 from dartboard.features.anomalies import ANOMALIES
 
 EVERYTHING = FeatureSet(["raw", "chart", "indicators", "factors", "alpha158"], ANOMALIES)
@@ -77,7 +77,7 @@ def test_windows_stop_at_a_break_in_the_prices():
 def test_blocks_and_kept_rows_do_not_change_values(monkeypatch):
     bars, features = random_bars(5, 90, halts=0.05), FeatureSet(["alpha158"])
     whole, keep = features(bars), np.random.default_rng(0).random(450) < 0.2
-    monkeypatch.setattr(feature_set, "BLOCK_ROWS", 100)
+    monkeypatch.setattr(evaluation, "BLOCK_ROWS", 100)
     assert_frame_equal(features(bars, keep=keep), whole.filter(keep))
 
 

@@ -15,6 +15,7 @@ from dartboard.backtest import Settings
 from dartboard.core.folds import Fold, WindowSearch
 from dartboard.core.result import Result
 from dartboard.core.rows import RowModel
+from dartboard.datasets.brought import check_learnable
 from dartboard.datasets.rolling import rolling_scaled
 from dartboard.datasets.samples import Samples
 from dartboard.errors import DartboardError
@@ -131,6 +132,8 @@ class Evaluation:
         )
         self.splits = self._splits()
         self._check_splits()
+        if input_kind(self.model) != "text":
+            check_learnable(samples, [train for train, _ in self.splits])
         if hasattr(self.model, "check"):
             self.model.check(self.first_test)
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
+from dartboard.datasets.brought import with_origins
 from dartboard.datasets.catalogue import DATASETS
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import SETTINGS, Data
@@ -29,6 +30,7 @@ def make_samples(dataset: str | Callable[..., Samples], **settings: Any) -> Samp
     **settings
         - The tables that it reads: `prices`, `filings`, `fundamentals`, `texts` and `index`. Each is a
           pandas frame, a Polars frame or a path. With none, the dataset's embedded data is used.
+        - `tables`: your own, by name, as in `{"flows": frame}`. Their columns are features or inputs.
         - Any other `data.*` setting, such as `symbols`, `start` or `interval`.
         - `features`: a set's name, such as `"chart"` or `"alpha158"`, a list of them, or a `FeatureSet`.
         - `label`, for filings: `"outcome"`, `"lexicon"`, or a rule such as `Outcome(horizon=10)`.
@@ -66,6 +68,10 @@ def make_samples(dataset: str | Callable[..., Samples], **settings: Any) -> Samp
         options["label"] = _label_rule(rule)
     data = Data(**{key: value for key, value in given.items() if key in SETTINGS and key not in own})
     samples = build(name, builder, data, options)
+    for table in (table for table in data.tables.given if f"tables.{table}" not in data.used):
+        raise DartboardError(
+            f"The dataset {name} never reads the table {table}. Leave it out, or choose one with features."
+        )
     return samples if samples.bars is None else replace(samples, fundamentals=data.fundamentals)
 
 
@@ -74,7 +80,7 @@ def build(name: str, builder: Callable[..., Samples], data: Data, options: dict[
     samples = builder(data, **options)
     if not isinstance(samples, Samples):
         raise DartboardError(f"The builder of {name} must return Samples, not {type(samples).__name__}.")
-    return replace(samples, name=name, simulated=samples.simulated or data.simulated)
+    return with_origins(replace(samples, name=name, simulated=samples.simulated or data.simulated), data)
 
 
 def _label_rule(name: str) -> Any:

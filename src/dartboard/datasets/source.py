@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -21,13 +21,16 @@ from dartboard.data.reading.texts import texts_reading
 from dartboard.data.resample import resample
 from dartboard.data.simulation import simulate
 from dartboard.data.stored import read_notes
+from dartboard.datasets.tables import OwnTables
 from dartboard.errors import DartboardError, suggestion
+from dartboard.features.feature_set import Origins
 from dartboard.labels.rules import apply_rule
 from dartboard.market.evidence import fitted, market_of
 from dartboard.market.faults import clean_prices, with_adj_close
 from dartboard.market.rules import Market, infer_market, market_named
 from dartboard.times import parse_time
 
+R = TypeVar("R", bound=Reading)
 MARKET_TABLES = ("prices", "filings", "fundamentals")
 TABLES = (*MARKET_TABLES, "texts", "index")
 READING_SETTINGS = (
@@ -41,10 +44,11 @@ READING_SETTINGS = (
     "time_column",
     "reporting_lag",
 )
-_FOR_PRICES = ("date_format", "timezone", "decimal", "stamps")
+FOR_PRICES = ("date_format", "timezone", "decimal", "stamps")
 SETTINGS = (
     *TABLES,
     *READING_SETTINGS,
+    "tables",
     "labels",
     "symbols",
     "start",
@@ -69,7 +73,8 @@ class Data:
         The `data.*` settings, with None for one that is unset. Each of `prices`, `filings`, `fundamentals`,
         `texts` and `index` is a file, a folder, or a pandas or Polars frame, and is read as `read_prices` and
         its relatives read it. `symbols`, `start` and `end` choose rows, `interval` makes coarser bars, and
-        `market` says whose rules apply. A setting that is not known is refused.
+        `market` says whose rules apply. `tables` maps names to tables of the user's own. A setting that is
+        not known is refused.
 
     Attributes
     ----------
@@ -79,6 +84,12 @@ class Data:
         How each of the user's tables was read: its columns, and any sign of its market.
     dropped
         How many rows were left out as no data, by reason.
+    tables
+        The user's own tables, by name.
+    origins
+        Where the features that were last built came from.
+    caveats
+        What a run should say of how its tables were taken, by topic.
 
     Examples
     --------
@@ -94,36 +105,39 @@ class Data:
         self.readings: dict[str, Reading] = {}
         self.dropped: dict[str, int] = {}
         self.simulated = False
+        self.tables = OwnTables(self)
+        self.origins = Origins()
+        self.caveats: dict[str, str] = {}
 
     def has(self, table: str) -> bool:
         return table in self.settings or table in self._embedded_names
 
     @cached_property
     def prices(self) -> pl.DataFrame:
-        options = self._options(*_FOR_PRICES)
+        options = self.options(*FOR_PRICES)
         return self._table("prices", price_reading, symbols=self.symbols, **options)
 
     @cached_property
     def filings(self) -> pl.DataFrame:
-        return self._table("filings", filings_reading, **self._options("bodies", "date_format"))
+        return self._table("filings", filings_reading, **self.options("bodies", "date_format"))
 
     @cached_property
     def fundamentals(self) -> pl.DataFrame | None:
         if not self.has("fundamentals"):
             return None
-        options = self._options("date_format", "decimal", "reporting_lag")
+        options = self.options("date_format", "decimal", "reporting_lag")
         return self._table("fundamentals", fundamentals_reading, **options)
 
     @cached_property
     def texts(self) -> pl.DataFrame:
-        options = self._options("text_column", "label_column", "time_column", "date_format")
+        options = self.options("text_column", "label_column", "time_column", "date_format")
         return self._table("texts", texts_reading, **options)
 
     @cached_property
     def index(self) -> pl.DataFrame | None:
         if not self.has("index"):
             return None
-        return self._table("index", price_reading, **self._options(*_FOR_PRICES))
+        return self._table("index", price_reading, **self.options(*FOR_PRICES))
 
     @cached_property
     def symbols(self) -> list[str] | None:
@@ -189,21 +203,24 @@ class Data:
         index = {"index": self.index} if getattr(label, "needs_index", False) else {}
         return apply_rule(label, filings, self.bars if priced else None, **index)
 
-    def _options(self, *names: str) -> dict[str, Any]:
+    def options(self, *names: str) -> dict[str, Any]:
         return {name: self.settings[name] for name in names if name in self.settings}
 
-    def _table(self, name: str, read: Any, **options: Any) -> pl.DataFrame:
-        source = self.settings.get(name)
+    def read(self, name: str, source: Any, reader: Callable[..., R], /, **options: Any) -> R:
+        """Read a file, a folder or a frame, and note it under `name` as an input."""
         source = str(source) if isinstance(source, int) else source  # YAML's reading of a folder called 2024
-        if source is None:
+        path = Path(source).expanduser() if is_path(source) else None
+        self.readings[name] = reading = reader(path or source, **options)
+        self.used[name] = path or reading.table
+        self.dropped |= {f"{name} {reason}": count for reason, count in reading.dropped.items()}
+        self.simulated |= path is not None and read_notes(path).get("simulated", False)
+        return reading
+
+    def _table(self, name: str, read: Any, **options: Any) -> pl.DataFrame:
+        if (source := self.settings.get(name)) is None:
             self.used[name] = table = self._embedded(name)
         else:
-            path = Path(source).expanduser() if is_path(source) else None
-            self.readings[name] = reading = read(path or source, **options)
-            table = reading.table
-            self.used[name] = path or table
-            self.dropped |= {f"{name} {reason}": count for reason, count in reading.dropped.items()}
-            self.simulated |= path is not None and read_notes(path).get("simulated", False)
+            table = self.read(name, source, read, **options).table
         selected = table.filter(True, *self._conditions(name, table.columns))
         if selected.is_empty():
             raise DartboardError(f"No row of the {name} is within data.symbols, data.start and data.end.")

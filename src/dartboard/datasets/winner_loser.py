@@ -8,6 +8,7 @@ import polars as pl
 
 from dartboard.datasets.bar_samples import SAMPLE_ID
 from dartboard.datasets.feature_rows import features_at
+from dartboard.datasets.normalising import normalised
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
@@ -103,7 +104,9 @@ def build(
         headline="rank_ic",
         baselines=("low_volatility", "low_volatility_forecast", "random"),
         classes=("Loser", "Winner"),
-        features=_normalised(features_at(features, data, universe["bar"].to_numpy()), normalise, clip),
+        features=normalised(
+            features_at(features, data, universe["bar"].to_numpy()), normalise, clip, data.origins
+        ),
         bars=bars,
         market=data.market,
         index=data.index,
@@ -175,18 +178,6 @@ def _table(labelled: pl.DataFrame) -> pl.DataFrame:
         )
         .sort("known_at", "symbol")
     )
-
-
-def _normalised(features: pl.DataFrame, method: str, clip: float) -> pl.DataFrame:
-    """Ranks run from -0.5 to 0.5. Otherwise, a share `clip` of each date is clipped at either end."""
-    values = pl.exclude("symbol", "time").cast(pl.Float32).fill_nan(None)
-    if method == "rank":
-        values = (values.rank() - 0.5) / values.count() - 0.5
-    else:
-        values = values.clip(values.quantile(clip, "lower"), values.quantile(1 - clip, "higher"))
-    if method == "zscore":
-        values = ((values - values.mean()) / values.std()).fill_nan(0)
-    return features.with_columns(values.over("time").cast(pl.Float32))
 
 
 def _check_levels(bars: pl.DataFrame, **screens: float | None) -> None:

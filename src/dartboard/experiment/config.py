@@ -209,12 +209,24 @@ def _describing(hydra: dict[str, Any], overrides: Sequence[Override]) -> dict[st
     return shown | {"overrides": hydra["overrides"] | {"task": task}, "job": job}
 
 
+def _place(config: dict[str, Any], override: Override) -> list[str]:
+    """The keys down to the setting. `data.tables.NAME=FILE` is short for `data.tables.NAME.file=FILE`."""
+    parts = override.key.split(".")
+    if parts[:2] != ["data", "tables"] or len(parts) < 3 or override.prefix == "~":
+        return parts
+    table = (config["data"]["tables"] or {}).get(parts[2])
+    if len(parts) > 3 and isinstance(table, str):
+        config["data"]["tables"][parts[2]] = {"file": table}
+    short = len(parts) == 3 and isinstance(table, dict) and not isinstance(override.value, dict)
+    return [*parts, "file"] if short else parts
+
+
 def _apply(config: dict[str, Any], override: Override, groups: list[str]) -> str:
     """Change the config, or say why the override does not fit it."""
     key, adding = override.key, override.prefix.startswith("+")
     if "/" in key or "@" in key:
         return unread.no_setting(key, key.partition("@")[0], groups)
-    *parents, name = key.split(".")
+    *parents, name = _place(config, override)
     node = config
     for depth, part in enumerate([*parents, name]):
         section = ".".join(parents[:depth])

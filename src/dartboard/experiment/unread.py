@@ -16,7 +16,7 @@ from dartboard.workspace import templates
 if TYPE_CHECKING:
     from dartboard.experiment.config import Cell
 
-OPEN = ("features.extra", "data.tables", "mlflow.tags")
+OPEN = ("features.extra", "features.optional", "data.tables", "mlflow.tags")
 """Sections whose keys are the user's own names."""
 TABLE_OF = {
     **{f"data.{name}": name for name in ("prices", "filings", "fundamentals", "texts", "index", "labels")},
@@ -80,14 +80,19 @@ def why_unread(override: Override, config: dict[str, Any], training: bool) -> st
     return ""
 
 
+def table_of(key: str) -> str | None:
+    """The table that must be read for this setting to matter, if there is one."""
+    return ".".join(key.split(".")[1:3]) if key.startswith("data.tables.") else TABLE_OF.get(key)
+
+
 def unused_inputs(cell: Cell, tables: Collection[str]) -> dict[str, str]:
     """As `why_unread` and by key, for what shows only once the `tables` have been read."""
-    given = (o.key for o in cell.overrides if o.key in TABLE_OF and o.value is not None)
+    given = {o.key: table_of(o.key) for o in cell.overrides if o.value is not None}
     return {
-        key: f"{key} would have no effect: no table of {TABLE_OF[key]} is read here, only "
+        key: f"{key} would have no effect: no table of {table} is read here, only "
         f"{', '.join(tables) or 'none'}. Leave it out, or choose a dataset or features that use it."
-        for key in given
-        if TABLE_OF[key] not in tables and not interpolated(key, cell.interpolations)
+        for key, table in given.items()
+        if table and table not in tables and not interpolated(key, cell.interpolations)
     }
 
 

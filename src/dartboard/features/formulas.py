@@ -2,6 +2,8 @@
 
 import ast
 import inspect
+import keyword
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,7 +12,9 @@ import numpy as np
 
 from dartboard.errors import DartboardError
 from dartboard.features import kernels
+from dartboard.features.filings import titled
 from dartboard.features.library import SHORTHANDS
+from dartboard.features.naming import IS
 from dartboard.features.operators import AGE, OPERATORS
 from dartboard.features.terms import Term, apply, source
 
@@ -32,6 +36,8 @@ COMPARISONS = {
     ast.Eq: np.equal,
     ast.NotEq: np.not_equal,
 }
+_TOKEN = re.compile(r"""("[^"]*"|'[^']*')|`([^`]+)`|(\w+)|\s+""")
+_QUOTED = "_quoted_"
 
 
 def define(name: str, definition: Definition) -> Term:
@@ -51,21 +57,54 @@ def _parse(formula: str) -> Term:
             f"give a formula of at most {MAX_LENGTH:,} characters, or a _target_ with _partial_: true."
         )
     try:
-        tree = ast.parse(" ".join(formula.lower().split()), mode="eval")
+        tree = ast.parse(_TOKEN.sub(_as_python, formula).strip(), mode="eval")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise DartboardError("this is not a formula. Write it like mean(close, 20) / close - 1.") from None
     return _term(tree.body, 0)
+
+
+def _as_python(token: re.Match[str]) -> str:
+    """Text stays as it is, names lose their case, and one that Python would not take is disguised."""
+    text, quoted, word = token.groups()
+    if text:
+        return repr(text[1:-1])
+    if quoted or keyword.iskeyword((word or "").lower()):
+        return _QUOTED + (quoted or word).encode().hex()
+    return word.lower() if word else " "
+
+
+def _name(node: ast.expr) -> str | None:
+    """Of a column, with its table's before it if that is given."""
+    match node:
+        case ast.Name(id=name):
+            return _undisguised(name)
+        case ast.Attribute(value=ast.Name(id=table), attr=column):
+            return f"{_undisguised(table)}.{_undisguised(column)}"
+    return None
+
+
+def _undisguised(text: str) -> str:
+    return re.sub(rf"{_QUOTED}((?:[0-9a-f]{{2}})+)", lambda found: bytes.fromhex(found[1]).decode(), text)
 
 
 def _term(node: ast.expr, depth: int) -> Term:
     if depth > MAX_DEPTH:
         raise DartboardError(f"it is nested more than {MAX_DEPTH} deep. Write it as a function.")
     inner = partial(_term, depth=depth + 1)
+    if name := _name(node):
+        return _named(name)
     match node:
         case ast.Constant(value=int() | float() as number):
             return apply(np.full_like, AGE, float(number))
-        case ast.Name(id=name):
-            return _named(name)
+        case ast.Compare(
+            left=left,
+            ops=[ast.Eq() | ast.NotEq() as test],
+            comparators=[ast.Constant(value=str() as category)],
+        ) if column := _name(left):
+            member = source(f"{column}{IS}{category}")
+            return member if isinstance(test, ast.Eq) else apply(np.subtract, 1.0, member)
+        case ast.Call(func=ast.Name(id="filings"), args=[ast.Constant(value=str() as pattern)], keywords=[]):
+            return source(titled(pattern))
         case ast.UnaryOp(op=ast.USub(), operand=operand):
             return apply(np.negative, inner(operand))
         case ast.BinOp(left=left, op=sign, right=right) if type(sign) in ARITHMETIC:
@@ -75,7 +114,8 @@ def _term(node: ast.expr, depth: int) -> Term:
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
             return _call(name, arguments, inner)
     raise DartboardError(
-        f"{ast.unparse(node)} is not allowed. Use inputs, numbers, + - * / **, one comparison, and operators."
+        f"{_undisguised(ast.unparse(node))} is not allowed. Use inputs, numbers, + - * / **, one comparison, "
+        "and operators."
     )
 
 
@@ -85,12 +125,14 @@ def _named(name: str) -> Term:
 
 def _call(name: str, arguments: list[ast.expr], inner: Callable[[ast.expr], Term]) -> Term:
     if name not in OPERATORS:
-        raise DartboardError(f"there is no operator {name}. Choose from {', '.join(sorted(OPERATORS))}.")
-    parameters = list(inspect.signature(OPERATORS[name]).parameters)
-    if len(arguments) != len(parameters):
+        raise DartboardError(
+            f"there is no operator {_undisguised(name)}. Choose from {', '.join(sorted(OPERATORS))}."
+        )
+    parameters = inspect.signature(OPERATORS[name]).parameters
+    if not sum(p.default is p.empty for p in parameters.values()) <= len(arguments) <= len(parameters):
         raise DartboardError(f"write {name}({', '.join(parameters)}).")
     readers: dict[str, Callable[[ast.expr], Any]] = {"n": _bars, "share": _share}
-    return OPERATORS[name](*(readers.get(p, inner)(a) for p, a in zip(parameters, arguments, strict=True)))
+    return OPERATORS[name](*(readers.get(p, inner)(a) for p, a in zip(parameters, arguments, strict=False)))
 
 
 def _bars(node: ast.expr) -> int:

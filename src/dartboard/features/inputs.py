@@ -1,12 +1,11 @@
 """The series that formulas start from, lined up with the bars."""
 
-from collections import defaultdict
-
-import numpy as np
 import polars as pl
 
+from dartboard.features.as_of import KEYS, Table, together, within
+
 PRICES = ("open", "high", "low", "close", "volume")
-FROM_BARS = (*PRICES, "value", "market_change", "age")
+FROM_BARS = (*PRICES, "value", "market_change", "age", " day")
 FUNDAMENTALS = ("eps", "bps", "per", "pbr", "roe", "market_cap", "dividend_yield")
 
 RESTATED = (
@@ -16,13 +15,12 @@ RESTATED = (
 
 _STARTS = (pl.col("symbol").ne_missing(pl.col("symbol").shift())) | (pl.col("segment").diff() != 0)
 _FOLLOW_PRICE = {"per": 1, "pbr": 1, "market_cap": 1, "dividend_yield": -1}
-_KEYS = ("symbol", "time", "period_end")
 
 
 def available(bars: pl.DataFrame, fundamentals: pl.DataFrame | None) -> set[str]:
     """The inputs that this data has. Restated prices are not multiplied by volumes or divided by figures."""
     restated = "restated" in bars.columns
-    names = set(FROM_BARS) | ({"market_cap"} & set(bars.columns))
+    names = set(FROM_BARS) | set(_sizes(bars, fundamentals))
     if restated and ("value" not in bars.columns or bars["value"].is_null().all()):
         names.remove("value")
     if fundamentals is not None:
@@ -38,10 +36,29 @@ def traded_value(bars: pl.DataFrame) -> pl.Expr:
     return pl.coalesce("value", value) if "value" in bars.columns else value
 
 
+def _sizes(bars: pl.DataFrame, fundamentals: pl.DataFrame | None) -> dict[str, pl.Expr]:
+    """The market cap and the share count. Like the volume, the count is adjusted, so a split is no issue."""
+    sizes = {}
+    if "shares" in bars.columns:
+        sizes["shares"] = pl.col("shares") / pl.col("factor")
+    if "market_cap" in bars.columns:
+        sizes["market_cap"] = pl.col("market_cap")
+    if "restated" in bars.columns:
+        return sizes
+    if "market_cap" in sizes:
+        sizes.setdefault("shares", pl.col("market_cap") / pl.col("close"))
+    elif sizes and (fundamentals is None or "market_cap" not in fundamentals.columns):
+        sizes["market_cap"] = sizes["shares"] * pl.col("close")
+    return sizes
+
+
 def input_table(
     bars: pl.DataFrame, fundamentals: pl.DataFrame | None, names: set[str], expiry_days: int
-) -> pl.DataFrame:
-    """A column for each of `names`, with `age` and `traded`. A halt has no prices and no volume."""
+) -> tuple[pl.DataFrame, pl.Series | None]:
+    """A column for each of `names`, with `age` and `traded`; and where any fundamentals read are stale.
+
+    A halt has no prices and no volume.
+    """
     row = pl.int_range(pl.len())
     change = pl.when(pl.col("traded") & ~_STARTS).then(pl.col("close") / pl.col("close").shift() - 1)
     restated = "restated" in bars.columns
@@ -49,8 +66,7 @@ def input_table(
         "value": traded_value(bars),
         "market_change": pl.col("change").mean().over("time"),
     }
-    if "market_cap" in bars.columns:
-        columns["market_cap"] = pl.col("market_cap")
+    columns |= _sizes(bars, fundamentals)
     table = (
         bars.lazy()
         .with_columns(change=change)
@@ -61,60 +77,59 @@ def input_table(
         )
         .collect()
     )
-    if fundamentals is not None and (wanted := sorted(names - set(table.columns))):
-        figures = _figures(fundamentals, restated)
-        parts = [_published(bars, reports, expiry_days) for reports in _sources(fundamentals)]
-        joined = pl.concat(parts, how="horizontal")
-        table = table.hstack(joined.select(**{name: figures[name] for name in wanted}).collect())
-    return table
+    if " day" in names:
+        table = table.hstack(bars.select((pl.col("time").dt.epoch("s") / 86_400).alias(" day")))
+    if fundamentals is None or not (wanted := sorted(names - set(table.columns))):
+        return table, None
+    figures = _figures(fundamentals, restated)
+    # NaN marks a row whose file lacks the figure.
+    sources = together(
+        fundamentals,
+        (name for name in fundamentals.columns if name not in KEYS),
+        lambda column: column.cast(pl.Float64).is_nan().fill_null(False),
+    )
+    chosen = {name: figures[name] for name in wanted}
+    read = {
+        root.removeprefix("price_for_") for figure in chosen.values() for root in figure.meta.root_names()
+    }
+    parts = [_published(bars, reports, expiry_days) for reports, own in sources if read.intersection(own)]
+    joined = pl.concat([part for part, _ in parts], how="horizontal")
+    stale = pl.select(pl.any_horizontal(pl.lit(old.alias(str(i))) for i, (_, old) in enumerate(parts)))
+    return table.hstack(joined.select(**chosen)), stale.to_series()
 
 
-def _sources(fundamentals: pl.DataFrame) -> list[pl.DataFrame]:
-    """Figures that are reported together. NaN marks a row whose file lacks the figure: it erases nothing."""
-    keys = [name for name in _KEYS if name in fundamentals.columns]
-    together: dict[bytes, list[str]] = defaultdict(list)
-    for column in fundamentals.drop(keys):
-        together[column.cast(pl.Float64).is_nan().fill_null(False).to_numpy().tobytes()].append(column.name)
-    return [
-        fundamentals.select(*keys, *names).filter(~np.frombuffer(absent, bool))
-        for absent, names in together.items()
-    ]
-
-
-def _published(bars: pl.DataFrame, reports: pl.DataFrame, expiry_days: int) -> pl.LazyFrame:
-    """For each bar, the latest report's figures. Those that contain the price follow it between reports.
-
-    A report has no time of day and may come after the close, so it counts from the next day.
-    """
-    prices = bars.lazy().select("symbol", "time", "segment", "close", "factor")
+def _published(bars: pl.DataFrame, reports: pl.DataFrame, expiry_days: int) -> tuple[pl.DataFrame, pl.Series]:
+    """For each bar, the latest report's figures, and if it is stale. Ratios to the price follow the price."""
+    prices = bars.select("symbol", "time", "segment", "close", "factor")
     priced = pl.coalesce("period_end", "time") if "period_end" in reports.columns else pl.col("time")
     then = prices.select("symbol", priced="time", close_then="close", segment_then="segment", shares="factor")
     dated = (
-        reports.lazy()
-        .with_columns(
-            priced=priced.dt.offset_by("1d").dt.offset_by("-1us"), time=pl.col("time").dt.offset_by("1d")
-        )
+        reports.with_columns(priced=priced.dt.offset_by("1d").dt.offset_by("-1us"))
         .sort("symbol", "priced")
         .join_asof(then, on="priced", by="symbol", check_sortedness=False)
-        .sort("symbol", "time")
+        .sort("symbol", "time", maintain_order=True)
+    )
+    # Its figures may be priced at that day's close, so even a report with a time of day waits a whole day.
+    waited = dated.select("symbol", pl.col("time").dt.offset_by("1d"))
+    place, age, fresh = Table(waited, lag_days=0).latest(bars, waited)
+    lasts = within(age, expiry_days)
+    joined = prices.hstack(
+        dated.drop(*KEYS, "priced", strict=False).select(pl.all().gather(place.set(~lasts, None)))
     )
     # Across a break in the prices the move is unknown, so the figure stands as published.
     unbroken = pl.col("segment") == pl.col("segment_then")
     growth = pl.when(unbroken).then(pl.col("close") / pl.col("close_then")).otherwise(1.0)
-    names = [name for name in reports.columns if name not in _KEYS]
+    names = [name for name in reports.columns if name not in KEYS]
     columns = {name: pl.col(name) * growth ** _FOLLOW_PRICE.get(name, 0) for name in names}
     # Figures per share go with the price as it would be without any later split.
     price = pl.col("close") / pl.coalesce("shares", pl.col("factor").first().over("symbol"))
     columns |= {f"price_for_{name}": price for name in ("eps", "bps") if name in names}
-    joined = prices.join_asof(
-        dated, on="time", by="symbol", tolerance=f"{expiry_days - 1}d", check_sortedness=False
-    )
-    return joined.select(**columns)
+    return joined.select(**columns), place.is_not_null() & ~(lasts & within(age, fresh))
 
 
 def _figures(fundamentals: pl.DataFrame, restated: bool) -> dict[str, pl.Expr]:
     """What the table has or implies."""
-    figures = {name: pl.col(name) for name in fundamentals.columns if name not in _KEYS}
+    figures = {name: pl.col(name) for name in fundamentals.columns if name not in KEYS}
     for ratio, per_share in (("per", "eps"), ("pbr", "bps")):
         if per_share in figures and not restated:
             implied = pl.col(f"price_for_{per_share}") / pl.col(per_share)

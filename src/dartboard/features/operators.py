@@ -11,9 +11,10 @@ import numpy as np
 
 from dartboard.errors import DartboardError
 from dartboard.features import kernels
+from dartboard.features.across import ACROSS
 from dartboard.features.terms import Term, apply, source
 
-AGE = source("age")
+AGE, DAY = source("age"), source(" day")
 MAX_ORDERED = 5_000
 
 
@@ -28,6 +29,11 @@ def delta(x: Term, n: int) -> Term:
 def last(x: Term) -> Term:
     """The latest value that is not missing."""
     return apply(kernels.last, x, AGE)
+
+
+def days_since(x: Term) -> Term:
+    """Calendar days since the last bar on which `x` was present and not 0."""
+    return DAY - last(apply(kernels.choose, x, DAY, np.nan))
 
 
 def fill(x: Term, y: Term) -> Term:
@@ -131,6 +137,7 @@ OPERATORS: dict[str, Callable[..., Term]] = {
     "lag": lag,
     "delta": delta,
     "last": last,
+    "days_since": days_since,
     "fill": fill,
     "where": where,
     "count": count,
@@ -147,6 +154,7 @@ OPERATORS: dict[str, Callable[..., Term]] = {
     "slope": slope,
     "rsquare": rsquare,
     "residual": residual,
+    **ACROSS,
 }
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -16,6 +16,10 @@ class Term:
 
     function: Callable[..., np.ndarray] | None
     arguments: tuple[Any, ...]
+
+    @property
+    def parts(self) -> list[Term]:
+        return [part for part in self.arguments if isinstance(part, Term)]
 
     def __add__(self, other: Term | float) -> Term:
         return apply(np.add, self, other)
@@ -41,15 +45,19 @@ def source(name: str) -> Term:
 
 
 class Program:
-    """The steps that work out `outputs`, each once. An array is dropped after its last use."""
+    """The steps that work out `outputs`, each once. An array is dropped after its last use.
 
-    def __init__(self, outputs: Sequence[Term]) -> None:
+    Terms that are `given` have been worked out already, and are read as inputs are.
+    """
+
+    def __init__(self, outputs: Sequence[Term], given: Container[Term] = ()) -> None:
+        self.given = given
         self.steps: dict[Term, list[int]] = {}
         for number, output in enumerate(outputs):
             self._visit(output)
             self.steps[output].append(number)
         last_use = {term: term for term in self.steps}
-        last_use |= {part: term for term in self.steps for part in term.arguments if isinstance(part, Term)}
+        last_use |= {part: term for term in self.steps for part in self._parts(term)}
         self._expiring: dict[Term, list[Term]] = {term: [] for term in self.steps}
         for term, user in last_use.items():
             self._expiring[user].append(term)
@@ -58,20 +66,25 @@ class Program:
     def sources(self) -> set[str]:
         return {term.arguments[0] for term in self.steps if term.function is None}
 
-    def run(self, read: Callable[[str], np.ndarray]) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield each output's number and values. `read` gives an input's values by name."""
+    def run(self, read: Callable[[Term], np.ndarray]) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield each output's number and values. `read` gives those of an input."""
         values: dict[Term, np.ndarray] = {}
         for term, numbers in self.steps.items():
-            arguments = [values[part] if isinstance(part, Term) else part for part in term.arguments]
-            values[term] = term.function(*arguments) if term.function else read(term.arguments[0])
+            if term.function is None or term in self.given:
+                values[term] = read(term)
+            else:
+                arguments = [values[part] if isinstance(part, Term) else part for part in term.arguments]
+                values[term] = term.function(*arguments)
             for number in numbers:
                 yield number, values[term]
             for spent in self._expiring[term]:
                 del values[spent]
 
+    def _parts(self, term: Term) -> list[Term]:
+        return [] if term in self.given else term.parts
+
     def _visit(self, term: Term) -> None:
         if term not in self.steps:
-            for part in term.arguments:
-                if isinstance(part, Term):
-                    self._visit(part)
+            for part in self._parts(term):
+                self._visit(part)
             self.steps[term] = []

@@ -97,7 +97,7 @@ def _filings(sheet: Sheet, reading: Reading, date_format: str | None) -> pl.Data
 
 def _times(sheet: Sheet, fields: Fields, times: pl.DataFrame, date_format: str | None) -> pl.Series:
     """Seoul's time, with the time of day from a column of its own if there is one. A date stays midnight."""
-    moments = _in_seoul(times)
+    moments = in_seoul(times)
     if "clock" not in fields or (moments.dt.time() != time(0)).any():
         fields.pop("clock", None)
         return moments
@@ -105,11 +105,11 @@ def _times(sheet: Sheet, fields: Fields, times: pl.DataFrame, date_format: str |
     first = next(iter(column.text().drop_nulls().head(1)), "")
     if not looks_like_time(first) or first.startswith("1899"):
         return moments + read_clock(column)
-    stamps = _in_seoul(read_times(column, date_format))
+    stamps = in_seoul(read_times(column, date_format))
     return stamps.zip_with((stamps.dt.date() == moments.dt.date()).fill_null(False), moments)
 
 
-def _in_seoul(times: pl.DataFrame) -> pl.Series:
+def in_seoul(times: pl.DataFrame) -> pl.Series:
     """A date that was stored as midnight in UTC is no filing at 09:00."""
     moments = on_clock(times, SEOUL)
     dated = (times["time"].dt.time() == time(0)).fill_null(False)

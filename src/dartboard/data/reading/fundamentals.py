@@ -66,6 +66,9 @@ def fundamentals_reading(
     table = table.with_columns(pl.col("time").fill_null(pl.col("period") + timedelta(days=reporting_lag)))
     older = table.select(pl.col("period") < pl.col("period").max().over("symbol", "time")).to_series()
     table = reading.drop(table, older.fill_null(False), "earlier periods published on the same day")
+    alike = ["symbol", *(name for name in table.columns if name.startswith("has_"))]
+    late = table.select(superseded("period", alike)).to_series()
+    table = reading.drop(table, late, "late corrections of earlier periods")
 
     table = table.drop("unsure").sort("symbol", "time", maintain_order=True)
     table = reading.collapse(table, ["symbol", "time"], free=["period"])
@@ -79,6 +82,18 @@ def fundamentals_reading(
     return reading
 
 
+def superseded(period: str, by: list[str]) -> pl.Expr:
+    """Whether a newer period had been published by a row's `time`, as when an old report is corrected."""
+    order = [pl.col("time"), -pl.col(period).dt.epoch()]  # Of one day's rows, the newest period comes first.
+    return (pl.col(period) < pl.col(period).cum_max().over(by or pl.lit(0), order_by=order)).fill_null(False)
+
+
+def read_periods(column: Column, date_format: str | None) -> pl.Series:
+    period = period_ends(column, date_format)
+    column.refuse(period.is_null(), "is no fiscal period. Write it like 2023-12-31, 2023/12 or 2023Q4.")
+    return period
+
+
 def _are_periods(dates: pl.Series) -> bool:
     """Dates that mostly end a quarter, or all end a month, are fiscal periods, whatever they are called."""
     month_ends = dates.dt.month_end() == dates
@@ -87,7 +102,7 @@ def _are_periods(dates: pl.Series) -> bool:
 
 
 def _figures(sheet: Sheet, reading: Reading, date_format: str | None, decimal: str | None) -> pl.DataFrame:
-    sheet, fields = _with_period(sheet, choose(sheet, columns.FUNDAMENTALS))
+    sheet, fields = with_period(sheet, choose(sheet, columns.FUNDAMENTALS))
     priced = "close" in fields
     named = fields.pop("name", None)
     # Several names are several companies, unless the file is named by one's code.
@@ -166,7 +181,7 @@ def _with_plain_cap(
     return {name: values for name, values in numbers.items() if name in FIGURES}
 
 
-def _with_period(sheet: Sheet, fields: Fields) -> tuple[Sheet, Fields]:
+def with_period(sheet: Sheet, fields: Fields) -> tuple[Sheet, Fields]:
     """Make one column the fiscal period: a year, a year joined to its quarter, or dates that name no day."""
     if "period" in fields and "year" not in fields:  # 주기 and 결산월 may say how often or when, of no year.
         header = columns.key(sheet.header[fields["period"]])
@@ -207,5 +222,5 @@ def _periods(
             published, time.zip_with(published.text().str.contains(r"\d").fill_null(False), period)
         )
     else:
-        column.refuse(period.is_null(), "is no fiscal period. Write it like 2023-12-31, 2023/12 or 2023Q4.")
+        period = read_periods(column, date_format)
     return sheet, time, period

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta
@@ -18,6 +18,7 @@ from dartboard.data.reading.files import existing
 from dartboard.data.reading.folders import folder_as_sheet
 from dartboard.data.reading.frames import Source, is_path, place_of
 from dartboard.data.reading.numbers import read_numbers
+from dartboard.data.reading.own_values import own_values
 from dartboard.data.reading.sessions import (
     STAMPS,
     check_snapshot_day,
@@ -52,6 +53,8 @@ from dartboard.data.reading.units import in_plain_units
 from dartboard.data.resample import bar_length
 from dartboard.errors import DartboardError
 
+OTHER = "other: "
+
 
 @dataclass(frozen=True)
 class _Options:
@@ -60,6 +63,7 @@ class _Options:
     timezone: str | None
     decimal: str | None
     stamps: str | None
+    others: Collection[str] = ()
 
 
 def price_reading(
@@ -69,11 +73,13 @@ def price_reading(
     timezone: str | None = None,
     decimal: str | None = None,
     stamps: str | None = None,
+    others: Collection[str] = (),
 ) -> Reading:
+    """`others` are headers of columns that are no prices. Each is kept, with `OTHER` before its name."""
     check_zone(timezone)
     if stamps not in (None, *STAMPS):
         raise DartboardError(f"data.stamps={stamps} is not known. Choose {' or '.join(STAMPS)}.")
-    options = _Options(symbols, date_format, timezone, decimal, stamps)
+    options = _Options(symbols, date_format, timezone, decimal, stamps, others)
     with suppress(DartboardError):  # File by file, the same error can name its line.
         if is_path(source) and decimal != "," and (sheet := folder_as_sheet(existing(source))):
             return _read([sheet], place_of(source), options)
@@ -108,9 +114,8 @@ def _read(sheets: Iterable[Sheet], path: str, options: _Options) -> Reading:
         table = table if options.timezone or reading.standard else on_seoul_clock(table, reading)
         stamps = options.stamps or ("start" if reading.standard else None)
         table = per_bar(stamped_at_start(table, stamps, reading), reading)
-    reading.table = table.select(
-        "symbol", "time", *(name for name in (*NUMBERS, *DESCRIPTIONS) if name in table.columns)
-    )
+    kept = (name for name in (*NUMBERS, *DESCRIPTIONS) if name in table.columns)
+    reading.table = table.select("symbol", "time", *kept, pl.selectors.starts_with(OTHER))
     return reading
 
 
@@ -182,7 +187,9 @@ def _bars(sheet: Sheet, reading: Reading, options: _Options) -> pl.DataFrame:
     numbers = in_plain_units(sheet, fields, numbers, keys, reading)
     described = _descriptions(sheet, fields, symbols)
     changes = change_columns(sheet, fields, options.decimal)
-    bars = reading.part(sheet, fields, {**keys.to_dict(), **numbers, **described, **changes})
+    unread = [i for i, name in enumerate(sheet.header) if name in options.others and i not in fields.values()]
+    others = {OTHER + name: values for name, values in own_values(sheet, unread, options.decimal).items()}
+    bars = reading.part(sheet, fields, {**keys.to_dict(), **numbers, **described, **changes, **others})
     bars = reading.drop(bars, bars["close"].is_null(), "rows with no close")
     if "time" not in fields:
         check_snapshot_day(sheet.place, keys)

@@ -28,7 +28,7 @@ from dartboard.tasks import task_class
 from dartboard.tracking.models import FOLDER, model_files, signature
 
 OF_THE_TRAINING_FILES = (
-    *("prices", "filings", "bodies", "fundamentals", "texts", "index", "labels"),
+    *("prices", "filings", "bodies", "fundamentals", "texts", "index", "labels", "tables"),
     *("symbols", "start", "end", "label_column", "time_column"),
 )
 _KNOWN_MODULES = {"dartboard", "hydra", "lightgbm", "numpy", "scipy", "sklearn", "torch"}
