@@ -37,6 +37,8 @@ def test_a_mistyped_command_suggests_the_right_one(capsys):
         ("dartboard run data.pri", ["data.prices="]),
         ("dartboard run validation=rwfv validation.st", ["validation.start=", "validation.step="]),
         ("dartboard run data.prices=", []),
+        ("dartboard tune --config-d", ["--config-dir "]),
+        ("dartboard run +model@model.estimator=gau", ["gaussian_nb"]),
     ],
 )
 def test_completion(line, expected):

@@ -126,6 +126,13 @@ def test_glob(arguments, names):
     assert [cell.choices["model"] for cell in Composer().cells(arguments)] == names
 
 
+def test_a_folder_or_an_option_may_have_any_name():
+    write("팀 (1)/site/2024.yaml", "# @package _global_\nseed: 24")
+    write("팀 (1)/model/내 모델.yaml", "defaults: [ridge]\nalpha: 3")
+    config = compose(["hydra.searchpath=[file://팀 (1)]", "+site=2024", "model=내 모델"])
+    assert (config["seed"], config["model"]["alpha"]) == (24, 3)
+
+
 def test_a_cells_command_and_its_search_keep_the_config_folder():
     space = load_space(["model=ridge", "--config-dir=팀 (1)"])
     assert space.cell.command == "dartboard run model=ridge '--config-dir=팀 (1)'"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dartboard.cli import COMMANDS
+from dartboard.cli.overrides import PLACES
 from dartboard.workspace import conf_path, config_groups
 
 TAKE_OVERRIDES = ("run", "tune", "audit", "pretrain", "study")
@@ -34,11 +35,18 @@ def complete(line: str) -> list[str]:
         return [f"{name} " for name in COMMANDS if name.startswith(word)]
     if before[1] not in TAKE_OVERRIDES:
         return []
+    if word.startswith("-"):
+        flags = ("--cfg", "--resolve", "--package", "--info", *(flag for flag, _ in PLACES))
+        return [f"{flag} " for flag in flags if flag.startswith(word)]
     groups = config_groups()
     key, equals, value = word.partition("=")
     if equals:
         listed, comma, last = value.rpartition(",")
-        return [listed + comma + name for name in groups.get(key, []) if name.startswith(last)]
+        return [
+            listed + comma + name
+            for name in groups.get(key.lstrip("+").partition("@")[0], [])
+            if name.startswith(last)
+        ]
     chosen = dict(earlier.split("=", 1) for earlier in before if "=" in earlier)
     return sorted({f"{name}=" for name in [*groups, *_settings(chosen)] if name.startswith(word)})
 

@@ -28,7 +28,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from dartboard.errors import DartboardError
-from dartboard.experiment.overrides import Override, suggestion
+from dartboard.experiment.overrides import Override, suggestion, typed
 from dartboard.workspace import conf_folders, conf_path
 
 OPTIONAL = {"experiment", "launcher", "search"}
@@ -53,7 +53,7 @@ class Loader:
         given = {place.key: place.value for place in places}
         self.name = given.get("--config-name", "config").removesuffix(".yaml")
         self.folders = conf_folders(given.get("--config-path"), given.get("--config-dir"))
-        self._searchpath = [place.text for place in places if place.key == "hydra.searchpath"]
+        self._searchpath = [typed(key, value) for key, value in given.items() if key == "hydra.searchpath"]
         self._options: dict[tuple[str, ObjectType], list[str]] = {}
         self._composed: dict[tuple[tuple[str, ...], RunMode], dict[str, Any]] = {}
 
@@ -119,8 +119,14 @@ class Loader:
         listed = {} if plain else self.compose([], RunMode.MULTIRUN)["hydra"]["runtime"]["choices"]
         arguments = list(self._searchpath)
         for group in groups:
-            if group.value is not None or group.key.startswith("hydra."):
-                arguments.append(group.text.lstrip("+") if group.key in listed else group.text)
+            if group.key.startswith("hydra."):
+                arguments.append(group.text)
+            elif group.value is not None:  # A name may be Korean, or a number.
+                name = group.value if isinstance(group.value, list) else str(group.value)
+                prefix = (
+                    "" if group.key in listed and group.prefix != "~" else group.prefix.replace("++", "+")
+                )
+                arguments.append(prefix + typed(group.key, name))
             elif listed.get(group.key, group.key not in OPTIONAL):
                 arguments.append(f"~{group.key}")
         return arguments

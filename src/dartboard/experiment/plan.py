@@ -65,7 +65,8 @@ def plan(cells: Sequence[Cell], scratch: Path, as_stored: bool = False) -> list[
     for single in _per_symbol(cells, composer):
         groups[json.dumps(samples_config(single.config), sort_keys=True, default=str)].append(single)
     jobs: dict[str, Job] = {}
-    fingerprints, unread, read = Fingerprints(), {}, set()
+    unread: dict[str, str] = {}
+    fingerprints, read = Fingerprints(), set()
     for group in groups.values():
         data = load_data(group[0].config)
         samples = build_samples(group[0].config, data, group[0].choices["dataset"]).labelled()
