@@ -14,7 +14,7 @@ from dartboard.errors import DartboardError
 from dartboard.market.rules import MARKETS
 
 KRX = MARKETS["krx"]
-FREE = {"fee": 0, "slippage": 0, "sales_tax": 0, "darts": 19, "capital": 1}
+FREE = {"fee": 0, "slippage": 0, "impact": 0, "sales_tax": 0, "darts": 19, "capital": 1}
 
 
 def said(column, *rows, horizon=1):
@@ -87,7 +87,7 @@ def test_darts_have_the_size_and_turnover_asked_for(size, kept, seed):
 def test_long_flat_holds_from_the_open_after_each_call():
     bars = typed_bars(a=[100, (105, 110), (121, 130), (125, 100), (100, 90)])
     calls = said("prediction", ("a", 0, 1), ("a", 1, 0), ("a", 2, 0), ("a", 3, 1))
-    outputs = trade("long_flat", calls, bars, KRX, Settings(fee=0.01, slippage=0, capital=1))
+    outputs = trade("long_flat", calls, bars, KRX, Settings(fee=0.01, slippage=0, impact=0, capital=1))
     expected = [110 / 105 / 1.01 - 1, 1.1 * 0.9877 - 1, 0, 0.9 / 1.01 - 1]
     assert returns(outputs)["strategy"].to_list() == pytest.approx(expected)
     assert outputs.metrics["baseline_buy_and_hold_total_return"] == pytest.approx(90 / 105 / 1.01 - 1)

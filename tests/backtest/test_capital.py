@@ -17,7 +17,9 @@ RISING = [100, (100, 110), (110, 121)]
 
 
 def free(capital, **others):
-    return Settings(fee=0, slippage=0, sales_tax=0, darts=9, participation=0.1, capital=capital, **others)
+    return Settings(
+        fee=0, slippage=0, sales_tax=0, impact=0, darts=9, participation=0.1, capital=capital, **others
+    )
 
 
 def always(bars, prediction=1):

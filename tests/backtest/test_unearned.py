@@ -15,7 +15,7 @@ from dartboard.market.faults import clean_prices
 from dartboard.market.rules import MARKETS
 
 KRX, OTHER = MARKETS["krx"], MARKETS["other"]
-FREE = {"fee": 0, "slippage": 0, "sales_tax": 0, "darts": 19, "capital": 1}
+FREE = {"fee": 0, "slippage": 0, "impact": 0, "sales_tax": 0, "darts": 19, "capital": 1}
 BARS = 1500
 
 

@@ -12,18 +12,19 @@ from dartboard.backtest import Settings
 from dartboard.backtest.exchange import Exchange
 from dartboard.backtest.grid import TradingGrid
 from dartboard.market.fills import quote
-from dartboard.market.ledger import Ledger, Order
-from dartboard.market.positions import follow
+from dartboard.market.ledger import Ledger, Lending, Order
+from dartboard.market.positions import WORTH_LOADING, follow
 from dartboard.market.rules import MARKETS
 
 KRX = replace(MARKETS["krx"], fee=0.004, slippage=0.006)
 SALE = 1 - 0.01 - 0.0023  # The tax in 2021.
 
 
-def open_ledger(bars, market=KRX, n_portfolios=1, delisting_value=1.0, room=np.inf):
+def open_ledger(bars, market=KRX, n_portfolios=1, delisting_value=1.0, room=np.inf, impact=0.0, short=False):
     grid = TradingGrid(Exchange(bars, market, Settings()), bars["time"].min(), bars["time"].max())
-    room = np.broadcast_to(room, grid.room.shape)
-    return Ledger(grid.quotes, n_portfolios, grid.delisted_at, delisting_value, room)
+    room, impact = (np.broadcast_to(values, grid.room.shape) for values in (room, impact))
+    lending = Lending(np.arange(len(room)) % 3 > 0, np.full(len(room), 0.001)) if short else None
+    return Ledger(grid.quotes, n_portfolios, grid.delisted_at, delisting_value, room, impact, lending)
 
 
 def trade(bars, weights, **options):
@@ -218,11 +219,12 @@ def random_order(ledger, bar, random):
 
 
 ROOMS = st.sampled_from([np.inf, 1.05, 0.3, 0.02])
+IMPACTS = st.sampled_from([0.0, 0.05, 1.0])
 
 
-@given(markets(), st.integers(0, 999), ROOMS)
-def test_cash_plus_holdings_always_reconciles(bars, seed, room):
-    ledger = open_ledger(bars, n_portfolios=3, room=room)
+@given(markets(), st.integers(0, 999), ROOMS, IMPACTS)
+def test_cash_plus_holdings_always_reconciles(bars, seed, room, impact):
+    ledger = open_ledger(bars, n_portfolios=3, room=room, impact=impact)
     random, value = np.random.default_rng(seed), np.ones(3)
     for bar in range(len(ledger.quotes)):
         now, before, cash = ledger.quotes[bar], ledger.shares.copy(), ledger.cash.copy()
@@ -237,6 +239,33 @@ def test_cash_plus_holdings_always_reconciles(bars, seed, room):
         assert not (bought[~now.can_sell & (ledger.delisted_at != bar)] < 0).any()
 
 
+@given(markets(), st.integers(0, 999), ROOMS, IMPACTS)
+def test_short_positions_reconcile_and_respect_bans_whoever_else_trades(bars, seed, room, impact):
+    """The second ledger has the same portfolios among idle ones, so it lists its cells."""
+    ledger, crowd = (open_ledger(bars, n_portfolios=n, room=room, impact=impact, short=True) for n in (2, 12))
+    random, value = np.random.default_rng(seed), np.ones(2)
+    for bar in range(len(ledger.quotes)):
+        now, before, order = ledger.quotes[bar], ledger.shares.copy(), random_order(ledger, bar, random)
+        if order:
+            order.weights[:] *= random.choice([1, -0.1], order.weights.shape)
+        ledger.step(bar, order)
+        crowd.step(
+            bar,
+            order
+            and order._replace(weights=np.pad(order.weights, [(0, 0), (0, 10)], constant_values=np.nan)),
+        )
+        if not ledger.history.equity[bar].all():
+            break
+        value += (now.open - now.previous_close) @ before + (now.close - now.open) @ ledger.shares
+        value -= ledger.history.costs[bar]
+        assert ledger.history.equity[bar] == pytest.approx(value)
+        assert crowd.history.equity[bar] == pytest.approx([*value, *[1] * 10])
+        assert ledger.history.short[bar] == pytest.approx(now.close @ np.maximum(-ledger.shares, 0), abs=1e-9)
+        assert bar % 3 or (ledger.shares >= np.minimum(before, 0) - 1e-15).all()
+        bought = (ledger.shares > np.maximum(before, 0) + 1e-15).any(axis=0)
+        assert (ledger.cash - now.open @ np.maximum(-ledger.shares, 0) > -1e-9)[bought].all()
+
+
 @given(markets(flat=True), st.integers(0, 999))
 def test_at_constant_prices_the_loss_is_exactly_the_costs(bars, seed):
     ledger, random, owed = open_ledger(bars, n_portfolios=3), np.random.default_rng(seed), 0
@@ -249,15 +278,16 @@ def test_at_constant_prices_the_loss_is_exactly_the_costs(bars, seed):
     assert ledger.history.costs.sum(axis=0) == pytest.approx(owed)
 
 
-@given(markets(), st.integers(0, 999), ROOMS)
-def test_the_one_asset_form_agrees_with_the_ledger(bars, seed, room):
+@given(markets(), st.integers(0, 999), ROOMS, IMPACTS, st.sampled_from([0, WORTH_LOADING]))
+def test_the_one_asset_form_agrees_with_the_ledger(bars, seed, room, impact, steps):
     bars, random = bars.filter(symbol="a"), np.random.default_rng(seed)
     room = room * random.uniform(1, 2, bars.height)
-    ledger = open_ledger(bars, n_portfolios=3, room=room[:, None])
+    impact = impact * random.random(bars.height)
+    ledger = open_ledger(bars, n_portfolios=3, room=room[:, None], impact=impact[:, None])
     wanted = random.random((3, len(ledger.quotes))) < 0.5
     weights = np.where(np.diff(wanted, prepend=False), wanted, np.nan)
     history = ledger.run(Order(bar, np.array([0]), row[None]) for bar, row in enumerate(weights.T))
-    trail = follow(wanted, ledger.quotes[:, 0], room)
+    trail = follow(wanted, ledger.quotes[:, 0], room, impact, steps)
     np.testing.assert_allclose(trail.equity, history.equity.T)
     trades = np.stack([history.traded, history.costs])
     np.testing.assert_allclose([abs(trail.bought), trail.costs], trades[..., 0], atol=1e-12)

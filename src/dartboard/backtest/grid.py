@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import copy
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from dartboard.backtest.exchange import QUOTED, Exchange
 from dartboard.backtest.performance import Backtest, report
+from dartboard.backtest.records import Positions, Records, month_ends
 from dartboard.errors import DartboardError
-from dartboard.market.ledger import Ledger, Order
+from dartboard.market.ledger import Ledger, Lending, Order
 
 MAX_CELLS = 200_000_000
 
@@ -35,19 +39,32 @@ class TradingGrid:
         # From the day before, since price limits are measured from its close.
         lead = first - max(0, int(calendar.dt.date().search_sorted(calendar[first].date())) - 1)
         time = calendar[first - lead : first + len(self.time)].to_numpy()
-        inside = bars.filter(pl.col("time").is_between(time[0], time[-1]))
-        cells = np.searchsorted(time, inside["time"].to_numpy()), self.assets(inside["symbol"])
-
-        def grid(name: str, missing: float | bool) -> np.ndarray:
-            values = np.full((len(time), len(self.symbols)), missing)
-            values[cells] = inside[name].to_numpy()
-            return values
-
-        grids = [grid(name, False if inside[name].dtype == pl.Boolean else np.nan) for name in QUOTED]
+        times = bars["time"].to_numpy()
+        inside = np.flatnonzero((times >= time[0]) & (times <= time[-1]))
+        rows = np.full((len(time), len(self.symbols)), -1)
+        rows[np.searchsorted(time, times[inside]), exchange.assets[inside]] = inside
+        grids = [
+            self._laid_out(rows, name, False if bars[name].dtype == pl.Boolean else np.nan) for name in QUOTED
+        ]
         self.quotes = exchange.grid_quotes(time, self.symbols, grids)[lead:]
-        self.room = grid("room", 0.0)[lead:]
-        halts = exchange.after_halts(time[-1].item())
-        self.quotes.close[-1, self.assets(pl.Series(list(halts), dtype=pl.String))] *= list(halts.values())
+        self._rows = rows[lead:]
+        self._last_close = self.quotes.close[-1].copy()
+        self._halts = exchange.after_halts(time[-1].item())
+        self.quotes.close[-1] = self._valued(self._halts)
+
+    @property
+    def room(self) -> np.ndarray:
+        return self._laid_out(self._rows, "room", 0.0)
+
+    def _laid_out(self, rows: np.ndarray, name: str, missing: float | bool) -> np.ndarray:
+        values = self.exchange.bars[name].to_numpy().take(rows)
+        values[rows < 0] = missing
+        return values
+
+    def _valued(self, halts: dict[str, float]) -> np.ndarray:
+        prices = self._last_close.copy()
+        prices[self.assets(pl.Series(list(halts), dtype=pl.String))] *= list(halts.values())
+        return prices
 
     def assets(self, symbols: pl.Series) -> np.ndarray:
         return symbols.cast(pl.Enum(self.symbols)).to_physical().to_numpy().astype(np.int64)
@@ -57,12 +74,31 @@ class TradingGrid:
         return np.searchsorted(self.time, times.to_numpy(), side="right")
 
     def trade(
-        self, orders: Iterable[Order], names: Sequence[str], index: pl.DataFrame | None = None
+        self,
+        orders: Callable[[TradingGrid], Iterable[Order]],
+        names: Sequence[str],
+        index: pl.DataFrame | None = None,
+        shown: np.ndarray | None = None,
+        lending: Lending | None = None,
     ) -> Backtest:
-        """Run the portfolios in `names`, the strategy first. The orders' further columns are the darts."""
-        portfolios = len(names) + self.settings.darts
-        ledger = Ledger(self.quotes, portfolios, self.delisted_at, self.settings.delisting_value, self.room)
-        history = ledger.run(orders)
+        """Run the portfolios in `names`, the strategy first. The orders' further columns are the darts.
+
+        The strategy's holdings are recorded at the bars `shown`, or else monthly, and at the end.
+        """
+        exchange, impact = self.exchange, self._laid_out(self._rows, "impact", 0.0)
+        terms = self.delisted_at, self.settings.delisting_value, self.room, impact, lending
+        ledger = Ledger(self.quotes, len(names) + exchange.darts, *terms)
+        history, halts, last = ledger.run(orders(self)), self._halts, len(self.time) - 1
+        bars = np.union1d(month_ends(self.time) if shown is None else shown[shown < last], last)
+        values = ledger.held[bars] * self.quotes.close[bars]
+        if lending:
+            theirs = exchange.after_halts(self.time[-1].item(), short=True)
+            owed = (self._valued(theirs) - self.quotes.close[-1])[:, None] * np.minimum(ledger.shares, 0)
+            history.equity[-1], values[-1] = (
+                np.maximum(history.equity[-1] + owed.sum(axis=0), 0),
+                values[-1] + owed[:, 0],
+            )
+            halts = halts | {name: theirs[name] for name in self.symbols.filter(owed[:, 0] != 0)}
         before = history.equity_before
         returns = (np.divide(history.equity, before, out=np.ones_like(before), where=before > 0) - 1)[1:].T
         named = dict(zip(names, returns, strict=False))
@@ -78,13 +114,26 @@ class TradingGrid:
             returns[len(names) :],
             traded=traded[:, 0],
             costs=costs[:, 0],
-            darts_traded=traded[:, len(names) :].mean(axis=1),
+            darts_traded=traded[:, len(names) :].sum(axis=1) / max(1, exchange.darts),
             survivors=self.exchange.survivors_only,
         )
         backtest.metrics["blocked_orders"] = int(ledger.blocked[0])
         backtest.metrics["delisted_holdings"] = int(ledger.delistings[0])
         backtest.tags["delisting_value"] = f"{self.settings.delisting_value:.0%} of the last close"
-        return self.exchange.annotate(backtest, ledger.ordered, ledger.filled)
+        if lending:
+            short = history.short[1:, 0] / np.maximum(history.equity[1:, 0], np.finfo(float).tiny)
+            backtest.metrics["short_exposure"] = float(short.mean())
+        when, asset = np.nonzero(values)
+        records = Records(
+            exchange, self.time, ledger.fills, [Positions(bars[when], asset, values[when, asset])], halts
+        )
+        again = partial(self._trade_with, orders=orders, names=names, shown=shown, lending=lending)
+        return exchange.annotate(backtest, ledger.ordered, ledger.filled, records, again)
+
+    def _trade_with(self, capital: float, **how: Any) -> Backtest:
+        other = copy.copy(self)
+        other.exchange = self.exchange.with_capital(capital)
+        return other.trade(**how)
 
 
 def _index_returns(index: pl.DataFrame, time: np.ndarray) -> np.ndarray:

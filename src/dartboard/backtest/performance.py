@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
+from dartboard.backtest.settings import checked_capitals
 from dartboard.data.stored import write_parquet
+from dartboard.errors import DartboardError
 from dartboard.metrics.returns import performance, years_spanned
 
+if TYPE_CHECKING:
+    from dartboard.backtest.records import Records
+
+MULTIPLES = (0.01, 0.1, 1, 10, 100, 1000)
+ON_THE_CURVE = ("total_return", "annual_return", "sharpe", "annual_costs", "filled_share")
 POINTS = 600
 """The darts' band is drawn through about this many bars."""
 
@@ -30,6 +38,17 @@ class Backtest:
         Such as `total_return`, `sharpe` and `darts_p_value`, and `baseline_<name>_<metric>` for benchmarks.
     tags
         Assumptions and caveats, in words.
+
+    Examples
+    --------
+    >>> import dartboard
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> samples = dartboard.make_samples("winner_loser", simulation={"n_stocks": 20, "n_days": 600})
+    >>> backtest = dartboard.evaluate(GaussianNB(), samples).backtest(darts=9)
+    >>> backtest.holdings.columns
+    ['time', 'symbol', 'shares', 'price', 'value', 'weight']
+    >>> backtest.by_capital([1e8, 1e12])["filled_share"].is_sorted(descending=True)
+    True
     """
 
     returns: pl.DataFrame
@@ -37,12 +56,76 @@ class Backtest:
     tags: dict[str, str]
     pictures: dict[str, Callable[[], bytes]] = field(repr=False)
     """By file name. Each is drawn only when it is called."""
+    records: Records | None = field(default=None, repr=False)
+    again: Callable[[float], Backtest] | None = field(default=None, repr=False)
+    """Trades the same decisions with another capital, and no darts."""
+    _by_capital: dict[float, dict[str, float]] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def trades(self) -> pl.DataFrame:
+        """A row for each of the strategy's fills, in the prices' currency and at prices as they were traded.
+
+        The columns are `time`, `symbol`, `side` (`buy` or `sell`), `shares`, `price` and `value` (both before
+        costs), `costs`, and `impact`, which is a part of `costs`.
+        """
+        return self._recorded.trades()
+
+    @cached_property
+    def holdings(self) -> pl.DataFrame:
+        """The strategy's positions: `time`, `symbol`, `shares`, `price`, `value` and `weight`.
+
+        They are taken at the close after each rebalance of a ranking, at every close of a single asset's
+        trader, and otherwise at each month's last close; and always at the end. A short position is below 0.
+        """
+        return self._recorded.holdings(self.returns)
+
+    def by_capital(self, capitals: Iterable[float] | None = None) -> pl.DataFrame:
+        """Trade the same decisions with more money and with less. No darts are thrown.
+
+        Parameters
+        ----------
+        capitals
+            In the prices' currency. By default `backtest.capitals`, or else from a hundredth of this
+            backtest's capital to a thousand times it.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row per `capital`: `total_return`, `annual_return`, `sharpe`, `annual_costs`, `filled_share`,
+            and the `market_total_return` with as much money.
+        """
+        exchange = self._recorded.exchange
+        assert self.again is not None
+        usual = exchange.settings.capitals or [exchange.capital * multiple for multiple in MULTIPLES]
+        amounts = checked_capitals(usual if capitals is None else capitals)
+        for capital in set(amounts) - set(self._by_capital):
+            other = self if capital == exchange.capital else self.again(capital)
+            self._by_capital[capital] = {name: other.metrics[name] for name in ON_THE_CURVE} | {
+                "market_total_return": (1 + other.returns["market"]).product() - 1
+            }
+        return pl.DataFrame([{"capital": capital} | self._by_capital[capital] for capital in amounts])
+
+    def capital_plot(self, capitals: Iterable[float] | None = None) -> bytes:
+        """`by_capital` as a PNG picture."""
+        return draw("capital_plot", self.by_capital(capitals))
 
     def files(self) -> dict[str, bytes]:
-        """The returns and the pictures, as a run stores them."""
-        stored = io.BytesIO()
-        write_parquet(self.returns, stored)
-        return {"returns.parquet": stored.getvalue()} | {name: draw() for name, draw in self.pictures.items()}
+        """The tables and the pictures, as a run stores them. With `backtest.capitals`, its curve too."""
+        tables = {"returns": self.returns}
+        tables |= {"trades": self.trades, "holdings": self.holdings} if self.records else {}
+        files = {name: draw() for name, draw in self.pictures.items()}
+        if self.records and self.records.exchange.settings.capitals:
+            tables["capital"], files["capital.png"] = self.by_capital(), self.capital_plot()
+        for name, table in tables.items():
+            write_parquet(table, stored := io.BytesIO())
+            files[f"{name}.parquet"] = stored.getvalue()
+        return files
+
+    @property
+    def _recorded(self) -> Records:
+        if self.records is None:
+            raise DartboardError("This backtest holds returns alone. Make it with select, trade or Account.")
+        return self.records
 
 
 def draw(plot: str, *values: object) -> bytes:
@@ -77,8 +160,8 @@ def report(
     totals = equity[:, -1] - 1
     as_good = np.sum(totals >= metrics["total_return"] - 1e-9 * (1 + metrics["total_return"]))
     metrics["darts_p_value"] = float((1 + as_good) / (1 + len(totals)))
-    for name, value in zip(("low", "median", "high"), np.quantile(totals, [0.05, 0.5, 0.95]), strict=True):
-        metrics[f"darts_total_return_{name}"] = float(value)
+    for name, share in (("low", 0.05), ("median", 0.5), ("high", 0.95)):
+        metrics[f"darts_total_return_{name}"] = float(np.quantile(totals, share)) if len(totals) else np.nan
     for name, amounts, sides in (
         ("turnover", traded, 2),
         ("costs", costs, 1),
@@ -98,4 +181,4 @@ def report(
 
 def mean_growth(darts: np.ndarray) -> np.ndarray:
     """The return at each bar of a portfolio that grows as the darts do on average."""
-    return np.expm1(np.log1p(np.maximum(darts, -1 + 1e-12)).mean(axis=0))
+    return np.expm1(np.log1p(np.maximum(darts, -1 + 1e-12)).sum(axis=0) / max(1, len(darts)))

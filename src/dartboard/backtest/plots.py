@@ -10,7 +10,7 @@ from matplotlib.artist import Artist
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from dartboard.figures import ACCENT, BASELINE, FAINT, MODEL, Backdrop, figure, png, styled
 
@@ -83,4 +83,27 @@ def trades_plot(bars: pl.DataFrame, trades: np.ndarray, returns: dict[str, np.nd
     value.xaxis.set_major_formatter(ConciseDateFormatter(value.xaxis.get_major_locator()))
     drawing.align_ylabels()
     drawing.legend(loc="outside lower center", ncols=5)
+    return png(drawing)
+
+
+@styled()
+def capital_plot(curve: pl.DataFrame) -> bytes:
+    """`curve` is from `Backtest.by_capital`."""
+    drawing = figure(7, 4.6)
+    earned, filled = drawing.subplots(2, sharex=True, height_ratios=(3, 1))
+    for name, label, colour in (
+        ("total_return", "strategy", MODEL),
+        ("market_total_return", "market", BASELINE),
+    ):
+        earned.plot(curve["capital"], curve[name], "o-", color=colour, markersize=4, label=label)
+    earned.axhline(0, color="black", linestyle=":", linewidth=0.8, label="cash")
+    earned.set(xscale="log", ylabel="Total return, after costs")
+    filled.plot(curve["capital"], curve["filled_share"], "o-", color=MODEL, markersize=4)
+    filled.set(ylim=(-0.05, 1.1), ylabel="Filled at once", xlabel="Capital, in the prices' currency")
+    filled.xaxis.set_major_formatter("{x:g}")
+    filled.xaxis.set_minor_formatter("")
+    for axes in (earned, filled):
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    drawing.align_ylabels()
+    drawing.legend(loc="outside upper center", ncols=3)
     return png(drawing)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import fields
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from dartboard.backtest.exchange import Exchange
 from dartboard.backtest.grid import TradingGrid
 from dartboard.backtest.performance import Backtest, report
+from dartboard.backtest.records import Records, month_ends, of_account
 from dartboard.backtest.settings import Settings
 from dartboard.errors import DartboardError
 from dartboard.labels.timing import BEFORE_ENTRY
@@ -54,6 +56,7 @@ def trade(
     strategies = {"long_flat": _long_flat, "avoid": _avoid}
     if strategy not in strategies:
         raise DartboardError(f"There is no strategy {strategy}. Choose from {', '.join(strategies)}.")
+    settings.refuse_short_sales()
     if bars is None or market is None:
         return None
     if strategy == "avoid" and (bars["time"] == bars["time"].dt.truncate("1d")).all():
@@ -75,17 +78,18 @@ def _long_flat(predictions: pl.DataFrame, exchange: Exchange) -> Backtest:
     calendar, end = exchange.calendar, exchange.end_of(predictions)
     time = calendar.filter(calendar.is_between(predictions["known_at"][0], end, closed="right")).to_numpy()
     calls = predictions.select("symbol", "known_at", "prediction").partition_by("symbol", as_dict=True)
-    shifts = np.append(0, np.random.default_rng(0).random(exchange.settings.darts))
+    shifts = np.append(0, np.random.default_rng(0).random(exchange.darts))
     values, trades = _Total(1 + len(shifts), len(time)), np.zeros((2, len(time)))
     steps = len(shifts) * max(len(time), predictions.height)
     first_day = predictions["known_at"].to_numpy()[0].astype("datetime64[D]")
     halts, orders = exchange.after_halts(end), np.zeros(2)
-    for symbol, own in zip(exchange.symbols, exchange.parts(), strict=True):
+    shown, accounts = month_ends(time), []
+    for asset, (symbol, own) in enumerate(zip(exchange.symbols, exchange.parts(), strict=True)):
         if (key := (symbol,)) not in calls or own["time"][-1] <= calls[key]["known_at"][0]:
             continue
         # Price limits are measured from the close of the day before.
         own = own[max(0, int(np.searchsorted(own["time"].to_numpy(), first_day)) - 1) :]
-        own_time, quotes, room = _until_the_end(own, time, exchange, halts.get(symbol))
+        own_time, quotes, room, impact = _until_the_end(own, time, exchange, halts.get(symbol))
         latest = np.searchsorted(calls[key]["known_at"].to_numpy(), own_time) - 1
         if not (active := (latest >= 0) & (own_time <= time[-1])).any():
             continue
@@ -93,26 +97,37 @@ def _long_flat(predictions: pl.DataFrame, exchange: Exchange) -> Backtest:
         shifted = sliding_window_view(np.tile(wanted, 2), len(wanted))[(shifts * len(wanted)).astype(int)]
         agents = np.insert(shifted, 1, True, axis=0)
         agents[:, own.height - np.argmax(active) :] = False
-        trail = follow(agents, quotes[active], room[active] * len(calls), steps)
+        trail = follow(
+            agents, quotes[active], room[active] * len(calls), impact[active] / len(calls) ** 0.5, steps
+        )
         columns = np.searchsorted(time, own_time[active])
         values.add(columns, trail.equity)
         trades[:, columns] += np.abs(trail.bought), trail.costs
         orders += trail.ordered, trail.filled
+        accounts.append(of_account(trail, asset, columns, shown, 1 / len(calls)))
     equity = values.of(len(calls))
     returns, (traded, costs) = (equity[1:] / equity[:-1]).T, trades / equity[:-1, 0]
     returns -= 1
     named = {"strategy": returns[0], "buy_and_hold": returns[1]}
     survivors = exchange.survivors_only if len(calls) > 1 else None
     backtest = report(time, named, returns[2:], traded=traded, costs=costs, survivors=survivors)
-    return exchange.annotate(backtest, *orders)
+    records = Records(exchange, time, [fills for fills, _ in accounts], [held for _, held in accounts], halts)
+    return exchange.annotate(
+        backtest, orders[0], orders[1], records, partial(_long_flat_with, predictions, exchange)
+    )
+
+
+def _long_flat_with(predictions: pl.DataFrame, exchange: Exchange, capital: float) -> Backtest:
+    return _long_flat(predictions, exchange.with_capital(capital))
 
 
 def _until_the_end(
     own: pl.DataFrame, time: np.ndarray, exchange: Exchange, after_halt: float | None
-) -> tuple[np.ndarray, Quotes, np.ndarray]:
-    """A symbol's times, quotes and room. A last bar is added for a delisting, or a halt with no rows."""
+) -> tuple[np.ndarray, Quotes, np.ndarray, np.ndarray]:
+    """A symbol's times and terms. A last bar is added for a delisting, or a halt with no rows."""
     inside = own.head(int(np.searchsorted(own["time"].to_numpy(), time[-1], side="right")) or 1)
     own_time, quotes, room = inside["time"].to_numpy(), exchange.quotes(inside), inside["room"].to_numpy()
+    impact = inside["impact"].to_numpy()
     if own_time[-1] < time[-1]:
         delisted, last = inside.height == own.height, quotes.close[-1]
         when = time[np.searchsorted(time, own_time[-1], side="right") if delisted else -1]
@@ -121,10 +136,10 @@ def _until_the_end(
         cost = market.fee + market.slippage
         bar = (last, price, price, False, delisted, cost, cost + market.sales_tax(when))
         quotes = Quotes(*map(np.append, (getattr(quotes, field.name) for field in fields(Quotes)), bar))
-        own_time, room = np.append(own_time, when), np.append(room, np.inf)
+        own_time, room, impact = np.append(own_time, when), np.append(room, np.inf), np.append(impact, 0)
     if after_halt is not None:
         quotes.close[-1] *= after_halt
-    return own_time, quotes, room
+    return own_time, quotes, room, impact
 
 
 class _Total:
@@ -156,7 +171,7 @@ def _avoid(predictions: pl.DataFrame, exchange: Exchange) -> Backtest:
     calendar = exchange.calendar
     last = calendar.search_sorted(predictions["known_at"][-1], side="right") + exchange.settings.avoid_bars
     grid = TradingGrid(exchange, predictions["known_at"][0], calendar[min(last, len(calendar) - 1)])
-    return grid.trade(avoiding_orders(predictions, grid), ["strategy", "equal_weight"])
+    return grid.trade(partial(avoiding_orders, predictions), ["strategy", "equal_weight"])
 
 
 def avoiding_orders(predictions: pl.DataFrame, grid: TradingGrid) -> Iterator[Order]:
@@ -166,7 +181,7 @@ def avoiding_orders(predictions: pl.DataFrame, grid: TradingGrid) -> Iterator[Or
     """
     bar, asset = grid.next_bar(predictions["known_at"]), grid.assets(predictions["symbol"])
     month, wait = grid.time.astype("datetime64[M]"), grid.settings.avoid_bars
-    flags = np.tile(predictions["prediction"].to_numpy()[:, None] == 1, 2 + grid.settings.darts)
+    flags = np.tile(predictions["prediction"].to_numpy()[:, None] == 1, 2 + grid.exchange.darts)
     flags[:, 1] = False
     random = np.random.default_rng(0)
     for block in np.split(flags, np.flatnonzero(np.diff(month[bar])) + 1):

@@ -1,7 +1,7 @@
 """When an order can fill and what it costs. NumPy only, so that models can use it.
 
 A decision made at one bar's close is an order for the next bar's open. If it cannot fill there, it stands
-until it can or until a later decision replaces it. Shares are divisible, and nothing is sold short.
+until it can or until a later decision replaces it. Shares are divisible.
 """
 
 from __future__ import annotations
