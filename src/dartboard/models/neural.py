@@ -85,6 +85,8 @@ class NeuralNet(BaseEstimator):
     """For modules that start by predicting nothing and draw no random numbers: all runs train at once."""
     _chances = _flat = False
 
+    predicts_likeliest = True
+
     def __init__(
         self,
         module: Any,

@@ -8,6 +8,7 @@ Attributes:
 - `tasks`: which tasks it can do. By default a classifier does `classification` and `ranking`, and a
   regressor does `ranking`, `forecast` and `regression`.
 - `costly`: true if a fit takes minutes. It is then not refitted after its decision threshold is chosen.
+- `predicts_likeliest`: true if `predict` merely names the class with the highest score, which saves a pass.
 - `outputs_`: after `fit`, an `Outputs` of training curves and other values to log.
 
 Methods and parameters:
@@ -74,3 +75,20 @@ def class_scores(model: Any, X: Any) -> np.ndarray:
         margins = np.asarray(model.decision_function(X), dtype=float)
         return np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
     return (np.asarray(model.predict(X))[:, None] == model.classes_).astype(float)
+
+
+def scores_and_classes(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    """`class_scores`, and the classes that the model's own `predict` names.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> scores_and_classes(DummyClassifier().fit([[0], [0], [0], [0]], [0, 1, 1, 1]), [[0]])
+    (array([[0.25, 0.75]]), array([1]))
+    """
+    if hasattr(model, "scores_and_classes"):
+        return model.scores_and_classes(X)
+    scores = class_scores(model, X)
+    if getattr(model, "predicts_likeliest", False):
+        return scores, model.classes_[scores.argmax(axis=1)]
+    return scores, np.ravel(model.predict(X))

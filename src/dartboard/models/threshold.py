@@ -7,16 +7,19 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.utils import ClassifierTags, Tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from dartboard.errors import DartboardError
 from dartboard.models import checks
-from dartboard.models.protocol import class_scores
+from dartboard.models.protocol import class_scores, scores_and_classes
 from dartboard.models.wrapper import Wrapper
 from dartboard.outputs import Outputs
 from dartboard.validation.search import DECLARED, OF_THE_INPUTS
 from dartboard.validation.timeline import Timeline, fit_with_times, take
+
+_CUTTING = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 
 
 def best_threshold(scores: np.ndarray, y: np.ndarray) -> float:
@@ -38,7 +41,8 @@ class TunedThreshold(Wrapper):
     """A classifier of two classes whose cut is chosen for the second one's F1, on its latest training data.
 
     It is then refitted on everything, unless it is `costly`. If the split leaves either side with one class,
-    the cut is chosen on the training rows themselves.
+    the cut is chosen on the training rows themselves. A classifier that has a cut of its own, such as
+    scikit-learn's `FixedThresholdClassifier`, keeps it, and `threshold_` is then NaN.
 
     Parameters
     ----------
@@ -79,7 +83,10 @@ class TunedThreshold(Wrapper):
         if len(set(y[train])) < 2 or len(set(y[valid])) < 2:
             train = valid = everything
         self.estimator_ = fitted(train)
-        self.threshold_ = best_threshold(self.decision_function(take(X, valid)), y[valid] == self.classes_[1])
+        scores, own = scores_and_classes(self.estimator_, X_valid := take(X, valid))
+        self.threshold_ = best_threshold(scores[:, 1], y[valid] == self.classes_[1])
+        if _has_own_cut(self.estimator_, X_valid, scores, own == self.classes_[1]):
+            self.threshold_ = np.nan
         if len(train) < len(y) and not getattr(self, "costly", False):
             self.estimator_ = fitted(everything)
         return self
@@ -90,8 +97,15 @@ class TunedThreshold(Wrapper):
         return class_scores(self.estimator_, X)[:, 1]
 
     def predict(self, X: Any) -> np.ndarray:
-        flagged = self.decision_function(X) > self.threshold_
-        return self.classes_[flagged.astype(int)]
+        return self.scores_and_classes(X)[1]
+
+    def scores_and_classes(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The inner model's `class_scores`, and `predict`, in one pass."""
+        check_is_fitted(self)
+        if np.isnan(self.threshold_):
+            return scores_and_classes(self.estimator_, X)
+        scores = class_scores(self.estimator_, X)
+        return scores, self.classes_[(scores[:, 1] > self.threshold_).astype(int)]
 
     def __sklearn_tags__(self) -> Tags:
         return replace(super().__sklearn_tags__(), classifier_tags=ClassifierTags(multi_class=False))
@@ -99,3 +113,12 @@ class TunedThreshold(Wrapper):
     @property
     def outputs_(self) -> Outputs:
         return self._inner_outputs() | Outputs(metrics={"threshold": self.threshold_})
+
+
+def _has_own_cut(model: Any, X: Any, scores: np.ndarray, flagged: np.ndarray) -> bool:
+    """Whether it holds a classifier made to cut, or its `predict` follows neither of its kinds of score."""
+    if any(isinstance(part, _CUTTING) for part in (model, *model.get_params().values())):
+        return True
+    if (flagged == (scores[:, 1] > scores[:, 0])).all():
+        return False
+    return not (hasattr(model, "decision_function") and (flagged == (model.decision_function(X) > 0)).all())

@@ -11,7 +11,7 @@ from dartboard.backtest import Backtest, Settings, trade
 from dartboard.metrics import Metric
 from dartboard.metrics.areas import PR_AUC, ROC_AUC, Area
 from dartboard.metrics.counts import ACCURACY, CELLS, F1, MACRO_F1, MCC, PRECISION, RECALL, Counted, confusion
-from dartboard.models.protocol import class_scores
+from dartboard.models.protocol import scores_and_classes
 from dartboard.models.threshold import TunedThreshold
 from dartboard.tasks.base import Task
 from dartboard.tasks.curves import classifier_curves
@@ -185,11 +185,6 @@ class Classification(Task):
         target, classes = predictions["target"].to_numpy(), max(2, len(self.samples.classes))
         flags = _above_best_cut(scores[:, 0], target, classes, self._by_counts)
         return predictions.with_columns(score=scores[:, 0], prediction=flags.astype(np.int64))
-
-
-def scores_and_classes(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
-    """A score for each class, and the class that the model's own `predict` names."""
-    return class_scores(model, X), np.asarray(model.predict(X)).ravel()
 
 
 def _above_best_cut(score: np.ndarray, target: np.ndarray, classes: int, metric: Metric) -> np.ndarray:

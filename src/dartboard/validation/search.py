@@ -18,7 +18,7 @@ from dartboard.errors import DartboardError
 from dartboard.validation.splitters import WalkForward
 from dartboard.validation.timeline import Split, Timeline, fit_with_times, take
 
-DECLARED = ("input_kind", "window", "tasks", "costly", "check", "classes_", "outputs_")
+DECLARED = ("input_kind", "window", "tasks", "costly", "predicts_likeliest", "check", "classes_", "outputs_")
 """What shows through any wrapper."""
 OF_THE_INPUTS = ("n_features_in_", "feature_names_in_")
 """These show only through one that hands `X` on as it is."""

@@ -51,6 +51,7 @@ class TextMarket(ClassifierMixin, BaseEstimator):
     """
 
     input_kind = "text_table"
+    predicts_likeliest = True
 
     def __init__(
         self,

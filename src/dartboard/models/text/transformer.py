@@ -69,6 +69,7 @@ class TransformerClassifier(ClassifierMixin, BaseEstimator):
 
     input_kind = "text"
     costly = True
+    predicts_likeliest = True
 
     def __init__(
         self,

@@ -43,6 +43,10 @@ class VectorClassifier(ClassifierMixin, BaseEstimator):
         self.classifier = classifier
         self.class_weight = class_weight
 
+    @property
+    def predicts_likeliest(self) -> bool:
+        return type(self.classifier).__name__ in ("LogisticRegression", "RandomForestClassifier", "KernelSVC")
+
     def check(self, first_test: np.datetime64 | None) -> None:
         class_weights(np.ones((1, 2)), self.class_weight)
         for part in (self.vectoriser, self.classifier):
