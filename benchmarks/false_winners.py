@@ -32,9 +32,8 @@ def main():
     parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--only", nargs="+", choices=WORLDS, default=WORLDS)
     options = parser.parse_args()
-    print(
-        f"{options.seeds} seeds. A true 5% is measured to within {1.96 * np.sqrt(0.0475 / options.seeds):.1%}."
-    )
+    error = 1.96 * np.sqrt(0.05 * 0.95 / options.seeds)
+    print(f"{options.seeds} seeds. A true 5% is measured to within {error:.1%}.")
     print(f"{'':<28}{'beats':>7}{'adds':>7}{'pays':>7}{'CPU s':>7}")
     for name in options.only:
         started = time.process_time()

@@ -47,11 +47,12 @@ def build(data: Data, features: Callable[..., pl.DataFrame], horizon: int = 5) -
     bars, chart = data.bars, Chart(data.bars)
     rows, ends = np.arange(bars.height), sale_row(bars, np.array([horizon]))[:, 0]
     every = bars.with_row_index("row").hstack(sales(bars, ends))
-    every = every.with_columns(
+    every = every.hstack(
+        chart.forecast(rows, horizon).rename({"forecast": "baseline_log_har_score"})
+    ).with_columns(
         target=pl.Series(
             np.where(ends < 0, np.nan, chart.realised(rows, np.maximum(ends, rows))), nan_to_null=True
         ),
-        baseline_log_har_score=chart.forecast(rows, horizon)["forecast"],
         **{f"clue_har_{name}": level.astype(np.float32) for name, level in chart.volatilities(rows).items()},
     )
     table = every.filter("traded", ~pl.col("crosses_fault")).select(

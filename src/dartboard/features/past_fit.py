@@ -5,6 +5,8 @@ import numpy as np
 GROWTH = 1.05
 """The rule is refitted whenever the history has grown by this factor."""
 ROWS_PER_CLUE = 10
+MAX_DEVIATIONS = 8
+"""A clue that has hardly varied so far says little of a value far outside its past."""
 
 
 def past_fit(clues: np.ndarray, outcomes: np.ndarray, known: np.ndarray, settled: np.ndarray) -> np.ndarray:
@@ -30,7 +32,10 @@ def past_fit(clues: np.ndarray, outcomes: np.ndarray, known: np.ndarray, settled
             # A ridge worth one row, and a floor above rounding, keep twin and constant clues harmless.
             ridge = np.diag(spread) / count + 1e-9 * np.diag(moments)[1:] + 1e-300
             slopes = np.linalg.solve(spread + np.diag(ridge), pull)
-            fitted[rows] = means[width - 1 :] + (clues[rows] - means[: width - 1]) @ slopes
+            reach = MAX_DEVIATIONS * np.sqrt(np.maximum(np.diag(spread), 0) / count)
+            fitted[rows] = (
+                means[width - 1 :] + (clues[rows] - means[: width - 1]).clip(-reach, reach) @ slopes
+            )
     return fitted
 
 

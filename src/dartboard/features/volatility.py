@@ -20,27 +20,27 @@ class Chart:
         self.bars = bars
         columns = bars.select(
             move=pl.when(continues).then((close / close.shift()).log()),
-            # Parkinson's estimate of a bar's deviation.
-            range=pl.when("traded").then((pl.col("high") / pl.col("low")).log() / np.sqrt(4 * np.log(2))),
+            # On a random walk, a bar's range averages this many deviations.
+            range=pl.when("traded").then((pl.col("high") / pl.col("low")).log() / np.sqrt(8 / np.pi)),
             first=pl.when(starts).then(row).forward_fill(),
             last=pl.when(starts.shift(-1, fill_value=True)).then(row).backward_fill(),
         )
         self.move, ranges, self.first, self.last = (column.to_numpy() for column in columns)
-        self._sums = {"close": _running_squares(self.move), "range": _running_squares(ranges)}
+        self._squares, self._ranges = _running(self.move**2), _running(ranges)
 
     def volatilities(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """The deviation per bar over each of `SPANS`, from closes and, where the bars have one, the range."""
         found = {}
         for span in SPANS:
             start = np.maximum(rows - span + 1, self.first[rows])
-            found[f"close{span}"] = closes = np.nan_to_num(self._deviation("close", start, rows))
-            ranges = self._deviation("range", start, rows)
+            found[f"close{span}"] = closes = np.nan_to_num(self._deviation(start, rows))
+            ranges = _mean(self._ranges, start, rows)
             found[f"range{span}"] = np.where(ranges > 0, ranges, closes)
         return found
 
     def realised(self, rows: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """The root mean square of the log returns after each row, up to its end; NaN if there is none."""
-        return self._deviation("close", rows + 1, ends)
+        return self._deviation(rows + 1, ends)
 
     def forecast(self, rows: np.ndarray, horizon: int) -> pl.DataFrame:
         """`forecast` of the deviation per bar over the next `horizon`, and the `clue_*` columns behind it.
@@ -81,7 +81,7 @@ class Chart:
         moves["from_middle"] = (
             bars.select((2 * close / (pl.col("high") + pl.col("low"))).log()).to_series().to_numpy()
         )
-        usual = np.nan_to_num(self._deviation("close", np.maximum(rows - 59, self.first[rows]), rows)) + 1e-12
+        usual = np.nan_to_num(self._deviation(np.maximum(rows - 59, self.first[rows]), rows)) + 1e-12
         clues = {
             name: np.clip(np.nan_to_num(move) / usual, -LIMIT, LIMIT) * (1 if scaled else usual)
             for name, move in moves.items()
@@ -92,13 +92,17 @@ class Chart:
             {f"clue_recent_moves_{name}": clue.astype(np.float32) for name, clue in clues.items()}
         )
 
-    def _deviation(self, kind: str, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-        """The root mean square over the rows from `start` to `end`; NaN if none has a value."""
-        total, count = (sums[end + 1] - sums[start] for sums in self._sums[kind])
-        return np.sqrt(np.divide(total, count, out=np.full(len(end), np.nan), where=count > 0))
+    def _deviation(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        return np.sqrt(_mean(self._squares, start, end))
 
 
-def _running_squares(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The sum and the count of the finite squares before each row, and of them all."""
+def _running(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sum and the count of the finite values before each row, and of them all."""
     present = np.isfinite(values)
-    return np.append(0, np.where(present, values**2, 0).cumsum()), np.append(0, present.cumsum())
+    return np.append(0, np.where(present, values, 0).cumsum()), np.append(0, present.cumsum())
+
+
+def _mean(running: tuple[np.ndarray, np.ndarray], start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """Over the rows from `start` to `end`; NaN if none has a value."""
+    total, count = (sums[end + 1] - sums[start] for sums in running)
+    return np.divide(total, count, out=np.full(len(end), np.nan), where=count > 0)

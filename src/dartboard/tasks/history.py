@@ -105,4 +105,5 @@ class History:
         for span in OWN_SPANS:
             start = np.maximum(self._end - span, self._first)
             spans.append((own[self._end] - own[start], self._end - start))
-        return np.column_stack([(total - count * pooled) / (count + PRIOR) for total, count in spans])
+        rates = np.column_stack([(total - count * pooled) / (count + PRIOR) for total, count in spans])
+        return np.where(np.abs(rates) > 1e-9 * np.abs(outcome).mean(), rates, 0)  # Rounding is no clue.

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-TRAILING_SHARE, MIN_TRAILING = 1 / 32, 10
+TRAILING_SHARE, MIN_TRAILING = 1 / 64, 5
 """A score's own recent level is taken over this share of the test period's instants."""
+TAIL = 0.005
+"""The share of the scores that is clipped at either end."""
 
 
 @dataclass(frozen=True)
@@ -22,16 +24,19 @@ class Knowledge:
     follows: dict[str, float]
     """The score's rank correlation with each baseline's."""
     metrics: dict[str, float] = field(default_factory=dict)
+    own_past: pl.DataFrame | None = None
+    """Further controls of `said` alone."""
 
 
-def centred_rank(values: pl.Expr, within: Sequence[str]) -> pl.Expr:
+def centred_rank(values: pl.Expr, within: Sequence[str] = ()) -> pl.Expr:
     """From -0.5 to 0.5, and 0 for a missing value."""
     values = values.cast(pl.Float64).fill_nan(None)
-    return ((values.rank() - 0.5) / values.count() - 0.5).over(within).fill_null(0)
+    ranks = (values.rank() - 0.5) / values.count() - 0.5
+    return (ranks.over(within) if within else ranks).fill_null(0)
 
 
 def ranked_baselines(
-    predictions: pl.DataFrame, baselines: Sequence[str], within: Sequence[str]
+    predictions: pl.DataFrame, baselines: Sequence[str], within: Sequence[str] = ()
 ) -> pl.DataFrame:
     """A column for each baseline whose score tells rows apart."""
     ranks = predictions.select(
@@ -60,24 +65,37 @@ def over_time(
     takes out a score that only tells symbols apart. Its recent level takes out a drifting base rate, and the
     false skill of "buy what has fallen", which any mean taken in hindsight would reward.
     """
-    if (ranks := ranked_baselines(predictions, baselines, ["fold"])).is_empty():
+    if (ranks := ranked_baselines(predictions, baselines)).is_empty():
         return None
-    said = scores.with_columns(predictions["fold"]).select(centred_rank(pl.exclude("fold"), ["fold"]))
+    values = pl.all().cast(pl.Float64).fill_nan(None)
+    # Not ranked: a rank weighs a wandering score by where it will linger, which is hindsight too.
+    said = scores.select(values.clip(values.quantile(TAIL, "lower"), values.quantile(1 - TAIL, "higher")))
+    outcomes = outcomes.select(centred_rank(pl.all()))
     plain = predictions.select(*(f"baseline_{name}_score" for name in ranks.columns), "^clue_.*$")
-    controls = [*bends(ranks), *plain.cast(pl.Float64)]
-    if not predictions["known_at"].has_nulls():
-        controls += _own_past(predictions.select("symbol", "known_at", "fold"), said)
-    score = predictions.select(centred_rank(pl.col("score"), ["fold"])).to_series()
-    return Knowledge(np.arange(len(said)), said, outcomes, pl.DataFrame(controls), following(score, ranks))
+    controls = pl.DataFrame([*bends(ranks), *plain])
+    own_past = (
+        None
+        if predictions["known_at"].has_nulls()
+        else _own_past(predictions.select("symbol", "known_at", "fold"), said)
+    )
+    score = predictions.select(centred_rank(pl.col("score"))).to_series()
+    return Knowledge(
+        np.arange(len(said)), said, outcomes, controls, following(score, ranks), own_past=own_past
+    )
 
 
-def _own_past(keys: pl.DataFrame, said: pl.DataFrame) -> list[pl.Series]:
+def _own_past(keys: pl.DataFrame, said: pl.DataFrame) -> pl.DataFrame:
     """`keys` are in order of time."""
     table = keys.hstack(said).with_columns(instant=pl.col("known_at").rank("dense").cast(pl.Int64))
     span = f"{max(MIN_TRAILING, int(table['instant'][-1] * TRAILING_SHARE))}i"
     values = pl.col(said.columns)
-    earlier = (values.cum_sum() - values) / pl.int_range(pl.len()).clip(1)
+    earlier = (values.cum_sum() - values) / pl.int_range(pl.len())
+    usual = (values.cum_sum() / (1 + pl.int_range(pl.len()))).over("fold")
     return table.select(
-        earlier.over("symbol").name.suffix(" of its symbol"),
+        earlier.over("symbol").fill_nan(usual).name.suffix(" of its symbol"),
+        earlier.over("symbol", "fold")
+        .fill_nan(earlier.over("symbol"))
+        .fill_nan(usual)
+        .name.suffix(" in its fold"),
         values.rolling_mean_by("instant", span).over("fold").name.suffix(" of late"),
-    ).get_columns()
+    )

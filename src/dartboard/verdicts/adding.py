@@ -10,33 +10,48 @@ import polars as pl
 from dartboard.tasks.knowledge import Knowledge
 from dartboard.verdicts.blocks import Blocks
 
-RIDGE = 1e-9
 NOTHING_LEFT = 1e-4
 """A score is a copy of the baselines if they leave less than this share of its deviation."""
+MIN_SHARE, ROWS_PER_CONTROL = 1 / 8, 4
+"""A block with fewer rows than these on the side that should explain it is explained from all the others."""
 
 
 def added(knowledge: Knowledge, blocks: Blocks) -> tuple[np.ndarray, dict[str, float]]:
     """What each block adds to the correlation of the two remainders, and the metrics to log.
 
-    A block's outcomes are explained from the other blocks, or the fit would hide how much they vary.
+    A block's scores are explained from the earlier blocks, and its outcomes from the later ones. Later scores
+    have seen its outcomes, and its scores the earlier outcomes, so any other fit would reward "buy what has
+    fallen" on a random walk (Stambaugh's bias).
     """
     controls = np.column_stack([np.ones(len(knowledge.rows)), _standard(knowledge.controls)])
-    said, outcomes = _standard(knowledge.said), _standard(knowledge.outcomes)
     block = blocks.of_row[knowledge.rows]
     parts = [np.flatnonzero(block == number) for number in range(blocks.count)]
-    grams = np.array([controls[rows].T @ controls[rows] for rows in parts])
-    pulls = np.array([controls[rows].T @ outcomes[rows] for rows in parts])
-    gram = grams.sum(axis=0) + RIDGE * len(controls) * np.eye(controls.shape[1])
-    said -= controls @ np.linalg.solve(gram, controls.T @ said)
-    said *= said.std(axis=0) > NOTHING_LEFT
-    extremes = outcomes.min(axis=0), outcomes.max(axis=0)
-    for rows, slopes in zip(parts, np.linalg.solve(gram - grams, pulls.sum(axis=0) - pulls), strict=True):
-        # A control that only one block varies in must not run wild there.
-        outcomes[rows] -= np.clip(controls[rows] @ slopes, *extremes)
+    said, past = _standard(knowledge.said), knowledge.own_past
+    copied = controls @ np.linalg.lstsq(controls.T @ controls, controls.T @ said, rcond=1e-13)[0]
+    said *= (said - copied).std(axis=0) > NOTHING_LEFT
+    said = _remainders(said, controls if past is None else np.hstack([controls, _standard(past)]), parts)
+    outcomes = _remainders(_standard(knowledge.outcomes), controls, parts[::-1])
     scale = np.linalg.norm(said) * np.linalg.norm(outcomes) or 1
     gains = np.bincount(block, (said * outcomes).sum(axis=1), blocks.count) / scale
     follows = {f"follows_{name}": value for name, value in knowledge.follows.items()}
     return gains[None], knowledge.metrics | follows | {"added_correlation": float(gains.sum())}
+
+
+def _remainders(values: np.ndarray, controls: np.ndarray, parts: list[np.ndarray]) -> np.ndarray:
+    """The `values` of each of `parts`, less their least squares fit from the parts before it."""
+    grams = np.array([controls[rows].T @ controls[rows] for rows in parts])
+    pulls = np.array([controls[rows].T @ values[rows] for rows in parts])
+    width, extremes = controls.shape[1], (values.min(axis=0), values.max(axis=0))
+    before = np.tri(len(parts), k=-1)
+    few = before @ grams[:, 0, 0] < max(MIN_SHARE * len(values), ROWS_PER_CONTROL * width)
+    teachers = np.where(few[:, None], 1 - np.eye(len(parts)), before)
+    slopes = np.linalg.solve(
+        np.tensordot(teachers, grams, 1) + np.eye(width), np.tensordot(teachers, pulls, 1)
+    )
+    left = np.empty_like(values)
+    for rows, own in zip(parts, slopes, strict=True):
+        left[rows] = values[rows] - np.clip(controls[rows] @ own, *extremes)  # A bend must not run wild.
+    return left
 
 
 def _standard(columns: pl.DataFrame) -> np.ndarray:
