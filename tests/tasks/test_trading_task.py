@@ -62,7 +62,7 @@ def test_costs_teach_it_to_trade_less_on_a_random_walk():
 
 def test_one_account_runs_through_every_fold_and_pays_once():
     prices = market(300)
-    result = constant(prices, 1, "validation=wfv", "backtest.capital=1")
+    result = constant(prices, 1, "validation=wfv", "backtest.capital=1", "backtest.impact=0")
     first = prices.filter(pl.col("time") > result.predictions["known_at"][0])["open"][0]
     metrics = result.metrics
     assert metrics["total_return"] == pytest.approx(prices["close"][-1] / first / 1.001 - 1)
