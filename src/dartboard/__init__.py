@@ -5,13 +5,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dartboard.core import Result, compare, evaluate, make_samples
+    from dartboard.core import Result, compare, evaluate, factor_table, make_samples
     from dartboard.data import read_filings, read_fundamentals, read_prices, read_texts
 
 __all__ = [
     "Result",
     "compare",
     "evaluate",
+    "factor_table",
     "make_samples",
     "read_filings",
     "read_fundamentals",

@@ -14,6 +14,7 @@ COMMANDS = {
     "run": "train and score a cell, or with -m a grid of them",
     "tune": "search a model's settings on data before the test period",
     "audit": "check a cell for leakage",
+    "explain": "show why a run works, or measure factors with no model",
     "report": "write the leaderboard and its HTML page",
     "ui": "open MLflow's UI on the tracked runs",
     "predict": "score new data with a run's model",

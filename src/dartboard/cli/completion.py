@@ -8,7 +8,7 @@ from dartboard.cli import COMMANDS
 from dartboard.cli.overrides import PLACES
 from dartboard.workspace import conf_path, config_groups
 
-TAKE_OVERRIDES = ("run", "tune", "audit", "pretrain", "study")
+TAKE_OVERRIDES = ("run", "tune", "audit", "explain", "pretrain", "study")
 SCRIPT = """\
 _dartboard() {
     local IFS=$'\\n'

@@ -2,7 +2,8 @@
 
 from dartboard.core.comparison import Comparison, compare
 from dartboard.core.evaluation import Evaluation, evaluate
+from dartboard.core.explaining import factor_table
 from dartboard.core.result import Result
 from dartboard.core.samples import make_samples
 
-__all__ = ["Comparison", "Evaluation", "Result", "compare", "evaluate", "make_samples"]
+__all__ = ["Comparison", "Evaluation", "Result", "compare", "evaluate", "factor_table", "make_samples"]

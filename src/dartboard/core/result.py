@@ -15,8 +15,10 @@ from dartboard.backtest import Backtest, Settings
 from dartboard.core.folds import Fold, fold_files, fold_outputs
 from dartboard.data.stored import write_parquet
 from dartboard.errors import DartboardError
+from dartboard.explanation import Explanation
 from dartboard.models.protocol import input_kind
 from dartboard.outputs import Outputs
+from dartboard.storage import no_workspace_cache
 from dartboard.tasks import Task
 from dartboard.tasks.memorisation import Memorisation
 from dartboard.verdicts import Board, Evidence, Run, Verdict, build_boards
@@ -92,6 +94,31 @@ class Result:
             )
             raise DartboardError(f"These predictions cannot be traded: {reason}.")
         return traded
+
+    def explain(self, **options: Any) -> Explanation:
+        """What the score is made of and where it works, on test rows alone.
+
+        Each row is scored by the model of its own fold, so folds before the last are fitted again.
+
+        Parameters
+        ----------
+        **options
+            - `parts`: some of `score`, `factors`, `segments`, `exposures`, `importance` and `words`. Only
+              the last two need the model.
+            - `horizons`: of the decay and the quantile returns, in bars. By default 1, 5, 10, 20 and 60.
+            - `show`: the `sample_id`s of texts to mark, in place of the surest hits and mistakes.
+            - `folds`: the most folds to examine. By default 12, or the last alone of a transformer.
+            - `rows`: the most rows to shuffle, or texts to weigh. By default it depends on their cost.
+
+        Returns
+        -------
+        Explanation
+            It prints as the main findings, and holds the tables behind them.
+        """
+        from dartboard.core.explaining import Options, explain
+
+        with no_workspace_cache():
+            return explain(self, Options(**options))
 
     def log(self, name: str | None = None) -> str:
         """Track it in MLflow, where it is judged again with the other tries of its dataset.

@@ -10,6 +10,7 @@ import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dartboard.report import charts, panels, tables, wording
+from dartboard.report.explanation.files import explained
 from dartboard.report.font import hangul_face
 from dartboard.report.plots import plots
 from dartboard.spreadsheets import csv_bytes
@@ -33,6 +34,7 @@ def render(boards: list[Board]) -> str:
     environment.globals |= {"charts": charts, "panels": panels, "tables": tables, "say": wording}
     environment.globals |= {
         "plots": plots,
+        "explained": explained,
         "leaderboard": leaderboard,
         "paired_view": paired_view,
         "downloads": _downloads,
