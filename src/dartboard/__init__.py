@@ -5,11 +5,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dartboard.core import Result, compare, evaluate, factor_table, make_samples
+    from dartboard.core import Result, blend, compare, evaluate, factor_table, make_samples, score
     from dartboard.data import read_filings, read_fundamentals, read_prices, read_texts
 
 __all__ = [
     "Result",
+    "blend",
     "compare",
     "evaluate",
     "factor_table",
@@ -18,6 +19,7 @@ __all__ = [
     "read_fundamentals",
     "read_prices",
     "read_texts",
+    "score",
 ]
 
 # These libraries send usage data unless told not to before they are imported.

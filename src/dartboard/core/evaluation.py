@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 from dartboard.backtest import Settings
 from dartboard.core.folds import Fold, WindowSearch
-from dartboard.core.result import Result
+from dartboard.core.result import FIRST, Result
 from dartboard.core.rows import RowModel
 from dartboard.datasets.brought import check_learnable
 from dartboard.datasets.rolling import rolling_scaled
@@ -30,7 +30,6 @@ from dartboard.validation import RandomHoldout, ReverseWalkForward, Timeline, Wa
 from dartboard.validation.timeline import Split, take
 
 _NEEDS = {"text": "text", "table": "numbers", "sequence": "numbers", "text_table": "both text and numbers"}
-_FIRST = ("sample_id", "symbol", "known_at", "label_end", "fold", "target", "prediction", "score")
 _SCHEMES = {
     "WalkForward": "wfv",
     "ReverseWalkForward": "rwfv",
@@ -184,7 +183,7 @@ class Evaluation:
     def table(self, folds: list[Fold]) -> pl.DataFrame:
         """As `combined`, with the baselines' too."""
         predictions = self.task.with_baselines(self.combined(folds), np.concatenate([f.test for f in folds]))
-        return predictions.select(*_FIRST, pl.exclude(_FIRST))
+        return predictions.select(*FIRST, pl.exclude(FIRST))
 
     def folds(self, searching: bool = False) -> Iterator[tuple[Fold, Any]]:
         """Each fold's predictions and fitted model, as soon as they are made.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,9 @@ from dartboard.tasks.memorisation import Memorisation
 from dartboard.verdicts import Board, Evidence, Run, Verdict, build_boards
 from dartboard.verdicts.evidence import ARTIFACT
 from dartboard.verdicts.weighing import weigh, with_returns
+
+FIRST = ("sample_id", "symbol", "known_at", "label_end", "fold", "target", "prediction", "score")
+"""The predictions table's first columns."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -61,6 +64,8 @@ class Result:
     folds: Sequence[Fold] = field(default_factory=list)
     model: Any = None
     made_with: dict[str, Any] = field(default_factory=dict)
+    origin: Outputs = field(default_factory=Outputs)
+    """Figures and caveats on where the predictions came from, such as what a signal covers."""
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -137,6 +142,12 @@ class Result:
 
         return log_result(self, name)
 
+    def with_backtest(self, settings: Settings) -> Result:
+        """The same predictions, judged as traded on other terms."""
+        task = self.task.on(self.task.samples)
+        task.settings = settings
+        return replace(self, task=task, predictions=task.combine(self.predictions))
+
     @cached_property
     def evidence(self) -> Evidence:
         """What `compare` and the report need in place of the predictions."""
@@ -146,7 +157,7 @@ class Result:
     def outputs(self) -> Outputs:
         """All that a tracked run holds of it, files included."""
         stored = io.BytesIO()
-        write_parquet(self.predictions, stored)
+        write_parquet(self.predictions, stored, chronological=self.chronological)
         files = {"predictions.parquet": stored.getvalue(), ARTIFACT: self.evidence.to_bytes()}
         return self._numbers | Outputs(files=self.files | files)
 
@@ -208,12 +219,25 @@ class Result:
             return None
         return Memorisation(self.task, self.predictions, [(fold.train, fold.test) for fold in self.folds])
 
+    def _constancy(self) -> Outputs:
+        share, name = self.task.constant_share(self.predictions), self.names["model"]
+        if self.task.within_dates and share:
+            dates = "every date" if share == 1 else f"{share:.0%} of the dates"
+            text = f"on {dates} all stocks get the same one, so it ranks nothing there and picks no portfolio"
+        elif share == 1:
+            text = "it says the same of every sample, so its result is that of a rule with no model"
+        else:
+            return Outputs()
+        return Outputs(
+            {"constant_share": share}, tags={"caveat_constant": f"{name} has a constant score: {text}."}
+        )
+
     @cached_property
     def _numbers(self) -> Outputs:
         task, samples, evidence = self.task, self.task.samples, self._weighed[0]
         outputs = Outputs(samples.outputs.metrics, samples.outputs.curves, samples.outputs.tags)
         outputs |= fold_outputs(list(self.folds)) if self.folds else Outputs()
-        outputs |= task.details(self.predictions)
+        outputs |= self.origin | task.details(self.predictions) | self._constancy()
         if self._memorisation:
             outputs.metrics |= self._memorisation.metrics()
         if self._traded:
@@ -225,6 +249,20 @@ class Result:
             "baselines": json.dumps(self.baselines),
         }
         return outputs | self._weighed[1] | Outputs({"n_test": evidence.rows}, curves, tags)
+
+
+def assembled(
+    task: Task,
+    predictions: pl.DataFrame,
+    chronological: bool,
+    names: Mapping[str, str],
+    made_with: dict[str, Any],
+) -> Result:
+    """A result from predictions that no fit has just made. A baseline that they bring along stays one."""
+    table = task.with_baselines(task.combine(predictions), task.rows_of(predictions))
+    brought = ["without_text"] * ("baseline_without_text_score" in table.columns)
+    table = table.select(*FIRST, pl.exclude(FIRST))
+    return Result(task, table, (*task.baselines, *brought), chronological, names, made_with=made_with)
 
 
 def describe(task: Task, chronological: bool) -> dict[str, str]:

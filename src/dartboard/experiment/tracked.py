@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,7 +20,9 @@ from dartboard.experiment.overrides import parse
 from dartboard.experiment.plan import AXES, inputs_of
 from dartboard.experiment.shipping.model import StoredModel
 from dartboard.experiment.shipping.recipe import RECIPE
+from dartboard.outputs import Outputs
 from dartboard.tasks import Task
+from dartboard.tasks.predictions import outcomes_differ
 from dartboard.tracking import Record, Tracker
 from dartboard.tracking.models import FOLDER
 from dartboard.tracking.provenance import Input
@@ -116,6 +117,13 @@ def load_run(run: str, *, model: bool = True, built: Built | None = None) -> Tra
     result = Result(
         task, predictions, (*task.baselines, *own), record.tags["chronological"] != "false", names
     )
+    origin = Outputs(
+        {name: value for name, value in record.metrics.items() if name.startswith("signal_")},
+        tags={
+            name: text for name, text in record.tags.items() if name.startswith(("caveat_signal", "too_good"))
+        },
+    )
+    result = replace(result, origin=origin)
     if model and has_model(fitted := tracker.record(record.tags.get(FITTED_BY, record.run_id))):
         with tracker.artifact_folder(fitted.run_id, FOLDER) as folder:
             result = replace(result, model=StoredModel(folder).estimator)
@@ -172,7 +180,7 @@ def _matched(
     rows = task.rows_of(found)
     fresh = task.laid_out(rows)
     differing = pl.concat(
-        [stored.join(found, on="sample_id", how="anti"), found.filter(_differ(found, fresh))]
+        [stored.join(found, on="sample_id", how="anti"), found.filter(outcomes_differ(found, fresh))]
     )
     count, notes = differing["sample_id"].n_unique(), []
     if count and (changed or found.is_empty()):
@@ -190,15 +198,6 @@ def _matched(
     elif {*fresh.columns, *(f"baseline_{name}_score" for name in task.baselines)} <= {*stored.columns}:
         return stored, notes
     return task.with_baselines(task.combine(found.with_columns(fresh)), rows), notes
-
-
-def _differ(stored: pl.DataFrame, fresh: pl.DataFrame) -> Any:
-    """For each row, whether its outcome is another."""
-    same = (stored["label_end"].eq_missing(fresh["label_end"])).to_numpy()
-    for name in {"target", "forward_return"} & {*stored.columns} & {*fresh.columns}:
-        then, now = (table[name].cast(pl.Float64).to_numpy() for table in (stored, fresh))
-        same = same & np.isclose(then, now, rtol=1e-6, atol=1e-7, equal_nan=True)
-    return ~same
 
 
 def _named(record: Record) -> str:

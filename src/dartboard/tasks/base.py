@@ -18,6 +18,7 @@ from dartboard.models.protocol import input_kind, tasks_of
 from dartboard.models.scaling import Scaled
 from dartboard.outputs import Outputs
 from dartboard.tasks.knowledge import Knowledge, over_time
+from dartboard.tasks.signals import Said
 
 MetricLike = str | Metric | Callable[[pl.DataFrame], float]
 
@@ -56,6 +57,10 @@ class Task(ABC):
     """The columns that are settled at `known_at`, which the audit holds to that."""
     loss_shows_progress: ClassVar[bool] = True
     needs_unbroken_time: ClassVar[bool] = False
+    starts_at_next_open: ClassVar[bool] = False
+    """Whether outcomes start there and not at the close, so that an evening's or a weekend's score is in time."""
+    scores_last: ClassVar[bool] = True
+    """Whether an outside score still means something for later samples."""
     beats_by_trading: ClassVar[bool] = False
     """Whether its score is itself a backtest, so that beating the baselines takes beating the darts."""
     within_dates: ClassVar[bool] = False
@@ -164,6 +169,39 @@ class Task(ABC):
         """The rows that these predictions are of, in their order."""
         ids = self.samples.table["sample_id"]
         return predictions["sample_id"].replace_strict(ids, np.arange(len(ids))).to_numpy()
+
+    def adopt(self, said: Said) -> pl.DataFrame:
+        """As `predict`, from what an outside signal said. Nothing is fitted, and no outcome is looked at."""
+        score = said.required("score", "prediction", "tone")
+        prediction = said.numbers("prediction") if "score" in said.table.columns else None
+        return self.frame(said.rows).with_columns(
+            prediction=score if prediction is None else prediction, score=score
+        )
+
+    def blend(self, tables: Sequence[pl.DataFrame], weights: np.ndarray) -> pl.DataFrame:
+        """One `Said.table` from several tables of the same rows. The `weights` add up to 1."""
+        return pl.DataFrame({"prediction": weights @ np.array([table["prediction"] for table in tables])})
+
+    def with_idle(self, predictions: pl.DataFrame, by: str, idle: str) -> pl.DataFrame:
+        """For trading: adds the samples of the period whose `by` has no prediction, with 0 as their `idle`."""
+        table, times = self.samples.table, predictions["known_at"]
+        period = table[table["known_at"].search_sorted(times.min()) :].filter(
+            pl.col("known_at") <= times.max()
+        )
+        if period.height == predictions.height:
+            return predictions
+        silent = period.join(predictions, on=by, how="anti").join(predictions, on="symbol", how="semi")
+        silent = silent.select(pl.selectors.by_name(predictions.columns, require_all=False))
+        return pl.concat([predictions, silent.with_columns(**{idle: 0})], how="diagonal_relaxed").sort(
+            "known_at", maintain_order=True
+        )
+
+    def constant_share(self, predictions: pl.DataFrame) -> float:
+        """Of the dates, or else the folds, on which every sample has the same score."""
+        within = ["fold", "known_at"] if self.within_dates else ["fold"]
+        alike = pl.all_horizontal(pl.col(self.decided).n_unique() == 1)
+        groups = predictions.group_by(within).agg(alike=alike, size=pl.len()).filter(pl.col("size") > 1)
+        return groups.select(pl.mean("alike")).item() or 0.0
 
     def combine(self, predictions: pl.DataFrame) -> pl.DataFrame:
         """The folds' predictions as one record, for tasks whose state runs on from fold to fold."""

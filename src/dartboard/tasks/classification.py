@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
+from scipy.special import softmax
 
 from dartboard.backtest import Backtest, Settings, trade
 from dartboard.metrics import Metric
@@ -17,6 +18,7 @@ from dartboard.tasks.base import Task
 from dartboard.tasks.curves import classifier_curves
 from dartboard.tasks.history import History
 from dartboard.tasks.knowledge import Knowledge, over_time
+from dartboard.tasks.signals import Said, are_probabilities, many_way, standing, two_way
 
 CUTS, STRETCHES = 64, 16
 """A rule's cut is one of this many quantiles of its scores, chosen for each stretch of time on the others."""
@@ -58,11 +60,25 @@ class Classification(Task):
         floor = 0 if hasattr(model, "predict_proba") else -np.inf
         scores = np.full((len(rows), len(self.samples.classes)), floor, dtype=float)
         scores[:, model.classes_] = known
-        table = self.frame(rows).with_columns(prediction=prediction.astype(np.int64))
-        if self._binary:
-            return table.with_columns(score=scores[:, 1])
-        columns = {f"score_{index}": column for index, column in enumerate(scores.T)}
-        return table.with_columns(score=scores[np.arange(len(rows)), table["prediction"]], **columns)
+        return self._table(rows, scores, prediction)
+
+    def adopt(self, said: Said) -> pl.DataFrame:
+        if not self._binary:
+            return self._table(said.rows, *many_way(said, self.samples.classes))
+        score, prediction = two_way(said, self.samples, self.samples.classes or ("0", "1"))
+        return self._table(said.rows, score[:, None], prediction)
+
+    def blend(self, tables: Sequence[pl.DataFrame], weights: np.ndarray) -> pl.DataFrame:
+        """The mean probability. Where a score is none, two classes take each score's standing so far."""
+        names = (
+            ["score"] if self._binary else [f"score_{index}" for index in range(len(self.samples.classes))]
+        )
+        scores = [table.select(names).to_numpy() for table in tables]
+        if not self._binary:
+            scores = [own if are_probabilities(own) else softmax(own, axis=1) for own in scores]
+        elif self.samples.tune_threshold or not all(map(are_probabilities, scores)):
+            scores = [standing(own[:, 0], self.samples, self.rows_of(tables[0]))[:, None] for own in scores]
+        return pl.DataFrame(np.tensordot(weights, scores, 1).clip(0, 1), schema=names, orient="row")
 
     def with_baselines(self, predictions: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
         constant = self._best(self.rivals(predictions))
@@ -108,6 +124,8 @@ class Classification(Task):
 
     def backtest(self, predictions: pl.DataFrame, settings: Settings) -> Backtest | None:
         samples = self.samples
+        if samples.strategy == "long_flat":
+            predictions = self.with_idle(predictions, "sample_id", "prediction")
         return (
             trade(samples.strategy, predictions, samples.bars, samples.market, settings)
             if samples.strategy
@@ -132,6 +150,13 @@ class Classification(Task):
         if self._binary:
             return super().said_and_true(predictions)
         return predictions.select(said="prediction", true="target").cast(pl.String)
+
+    def _table(self, rows: np.ndarray, scores: np.ndarray, prediction: np.ndarray) -> pl.DataFrame:
+        table = self.frame(rows).with_columns(prediction=prediction.astype(np.int64))
+        if self._binary:
+            return table.with_columns(score=scores[:, -1])
+        columns = {f"score_{index}": column for index, column in enumerate(scores.T)}
+        return table.with_columns(score=scores[np.arange(len(rows)), table["prediction"]], **columns)
 
     @property
     def _binary(self) -> bool:

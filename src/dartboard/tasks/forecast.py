@@ -10,6 +10,7 @@ import polars as pl
 
 from dartboard.datasets.forecast import ForecastSamples
 from dartboard.datasets.samples import Samples
+from dartboard.errors import DartboardError
 from dartboard.metrics import Metric, errors, measure
 from dartboard.models.sequence.paths import Calibrated, PricePaths
 from dartboard.outputs import Outputs
@@ -17,6 +18,7 @@ from dartboard.tasks.base import MetricLike, Task
 from dartboard.tasks.history import History
 from dartboard.tasks.knowledge import Knowledge
 from dartboard.tasks.predictions import as_baseline
+from dartboard.tasks.signals import Said
 
 _COVERAGE = pl.col("target").is_between("lower", "upper").mean()
 _POOLED = {errors.RMSE: errors.RELATIVE_RMSE, errors.MAE: errors.RELATIVE_MAE}
@@ -32,6 +34,7 @@ class Forecast(Task):
     name = "forecast"
     samples: ForecastSamples
     metrics = (*_POOLED, *_POOLED.values(), errors.MASE, errors.DIRECTION_ACCURACY, errors.SOURCE_ACCURACY)
+    scores_last = False
     own_baselines = ("last_close", "drift", "own_drift", "last_move")
     columns: ClassVar = {"horizon": "long"} | dict.fromkeys(
         ("last_close", "prediction", "lower", "upper", "score"), "double"
@@ -78,6 +81,37 @@ class Forecast(Task):
             .with_columns(pl.Series(name, path.ravel(), nan_to_null=True) for name, path in paths.items())
             .with_columns(score=pl.col("prediction") / pl.col("last_close") - 1)
         )
+
+    def adopt(self, said: Said) -> pl.DataFrame:
+        """From prices or from returns, which their size tells apart. A path that lacks a step is left out."""
+        steps, given = self.samples.horizon, said.table.with_columns(sample=said.rows)
+        if "horizon" not in given.columns and steps > 1:
+            raise DartboardError(
+                f"The dataset forecasts {steps} bars ahead, and the signal gives one number for each date. "
+                f"Set dataset.horizon=1, or add a column horizon with a row for each of 1 to {steps}."
+            )
+        if "horizon" in given.columns:
+            given = given.filter(pl.col("horizon").is_in(range(1, steps + 1))).sort("sample", "horizon")
+        if (given := given.filter(pl.len().over("sample") == steps)).is_empty():
+            raise DartboardError(f"No forecast has every horizon from 1 to {steps}. Lower dataset.horizon.")
+        said = Said(given, given["sample"].to_numpy()[::steps])
+        table, values = self.laid_out(said.rows), said.required("prediction", "score")
+        last = table["last_close"].to_numpy()
+        are_prices = 2 / 3 < np.median(values / last) < 1.5
+        if not are_prices and (np.median(np.abs(values)) > 0.25 or values.min() <= -1):
+            raise DartboardError(
+                f"The forecasts, such as {values[0]:g} after a close of {last[0]:g}, are neither prices nor "
+                "returns. Give prices in the units of data.prices, or returns as fractions: 0.01 for 1%."
+            )
+        paths = {"prediction": values, "lower": said.numbers("lower"), "upper": said.numbers("upper")}
+        for name, path in paths.items():
+            path = np.full(len(last), np.nan) if path is None else path if are_prices else last * (1 + path)
+            table = table.with_columns(pl.Series(name, path, nan_to_null=True))
+        return table.with_columns(score=pl.col("prediction") / pl.col("last_close") - 1)
+
+    def constant_share(self, predictions: pl.DataFrame) -> float:
+        first = predictions.filter(horizon=1)
+        return super().constant_share(first.select("fold", pl.col("score").round(12)))
 
     def laid_out(self, rows: np.ndarray) -> pl.DataFrame:
         table, steps = self.frame(rows), self.samples.horizon
@@ -144,9 +178,9 @@ class Forecast(Task):
                 outputs.metrics[f"mean_run_{metric.name}"] = float(np.mean(values))
         if self.samples.coverage is not None and bounded.height < predictions.height:
             outputs.tags["caveat_intervals"] = (
-                "Some forecasts have no interval: too few past errors were known."
+                "Some forecasts have no interval: too few past errors were known, or a signal gave none."
             )
-        if self.samples.levels and (share := predictions["out_of_range"].to_numpy().mean()):
+        if "out_of_range" in predictions.columns and (share := predictions["out_of_range"].to_numpy().mean()):
             outputs.tags["caveat_levels"] = (
                 f"{share:.0%} of the forecasts start from a price outside the training range, which a model "
                 "of levels has never seen. Use dataset.series=returns."

@@ -2,6 +2,7 @@
 
 import hashlib
 
+import numpy as np
 import polars as pl
 
 
@@ -19,6 +20,15 @@ def scored_rows_digest(predictions: pl.DataFrame) -> str:
     ]
     rows = predictions.select(columns).sort(columns[:-2])
     return hashlib.sha256(rows.write_ndjson().encode()).hexdigest()[:16]
+
+
+def outcomes_differ(one: pl.DataFrame, other: pl.DataFrame) -> np.ndarray:
+    """For each row of two tables of the same samples, whether their outcomes differ."""
+    same = (one["label_end"].eq_missing(other["label_end"])).to_numpy()
+    for name in {"target", "forward_return"} & {*one.columns} & {*other.columns}:
+        then, now = (table[name].cast(pl.Float64).to_numpy() for table in (one, other))
+        same = same & np.isclose(then, now, rtol=1e-6, atol=1e-7, equal_nan=True)
+    return ~same
 
 
 def values_digest(table: pl.DataFrame) -> str:

@@ -19,6 +19,7 @@ from dartboard.outputs import Outputs
 from dartboard.tasks.base import Task
 from dartboard.tasks.knowledge import Knowledge, bends, centred_rank, following, ranked_baselines
 from dartboard.tasks.predictions import as_baseline
+from dartboard.tasks.signals import Said, two_way
 
 QUANTILES = 5
 
@@ -33,6 +34,7 @@ class Ranking(Task):
     metrics = (RANK_IC, *OF_RANK_ICS, replace(ACCURACY, ranks=False))
     columns: ClassVar = {"prediction": "string", "score": "double"}
     within_dates = True
+    starts_at_next_open = True
 
     def outcomes(self) -> pl.Series:
         return self.samples.table["forward_return"]
@@ -45,6 +47,17 @@ class Ranking(Task):
         score = model.predict(X) if is_regressor(model) else class_scores(model, X)[:, -1]
         scored = self.frame(rows).with_columns(score=np.asarray(score, dtype=float).ravel())
         return scored.with_columns(prediction=_better_half("score"))
+
+    def adopt(self, said: Said) -> pl.DataFrame:
+        score = said.numbers("score_1", "score", "tone", "prediction")
+        if score is None or said.words is not None:
+            score, _ = two_way(said, self.samples, self.samples.classes or ("Loser", "Winner"))
+        return self.frame(said.rows).with_columns(score=score).with_columns(prediction=_better_half("score"))
+
+    def blend(self, tables: Sequence[pl.DataFrame], weights: np.ndarray) -> pl.DataFrame:
+        """The mean rank within each date."""
+        ranks = [table.select(centred_rank(pl.col("score"), DATE)).to_series() for table in tables]
+        return pl.DataFrame({"score": (weights @ np.array(ranks)).round(12)})
 
     def with_baselines(self, predictions: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
         if "constant" in self.baselines:
@@ -73,6 +86,7 @@ class Ranking(Task):
         samples, primary = self.samples, self.baselines[0]
         if samples.bars is None or samples.market is None:
             return None
+        predictions = self.with_idle(predictions, "known_at", "score")
         traded = select(predictions, samples.bars, samples.market, settings, [primary], samples.index)
         prefix = f"baseline_{primary}_"
         traded.metrics |= {

@@ -14,6 +14,7 @@ from dartboard.market.fills import Quotes
 from dartboard.metrics import Metric, returns
 from dartboard.models.sequence.reliance import Probed
 from dartboard.tasks.base import Task
+from dartboard.tasks.signals import Said, two_way
 
 
 class Trading(Task):
@@ -28,6 +29,7 @@ class Trading(Task):
     decided = "^prediction$"
     loss_shows_progress = False
     needs_unbroken_time = True
+    starts_at_next_open = True
     beats_by_trading = True
 
     def prepare(self, model: Any) -> Any:
@@ -47,6 +49,13 @@ class Trading(Task):
         return self._account.with_returns(predictions).with_columns(
             pl.when(pl.col("label_end").is_not_null()).then(pl.col("held", "score"))
         )
+
+    def adopt(self, said: Said) -> pl.DataFrame:
+        """It is out of the market on the bars that it says nothing of."""
+        wanted = np.zeros(len(self.samples), np.int64)
+        wanted[said.rows] = two_way(said, self.samples, ("Flat", "Long"))[1]
+        rows = np.arange(said.rows[0], said.rows[-1] + 1)
+        return self.frame(rows).with_columns(prediction=wanted[rows])
 
     def combine(self, predictions: pl.DataFrame) -> pl.DataFrame:
         return self._account.with_baselines(self._account.with_returns(predictions))

@@ -133,7 +133,11 @@ def _ids(sheet: Sheet, fields: Fields, values: dict[str, pl.Series], reading: Re
     if "filing_id" not in fields:
         reading.note("filing_id", "a digest of each row")
         return _digests(values)
-    column = sheet.column(fields["filing_id"])
+    return receipt_numbers(sheet.column(fields["filing_id"]))
+
+
+def receipt_numbers(column: Column) -> pl.Series:
+    """As DART writes them, whatever a spreadsheet has made of them. Any other id stays as it is."""
     ids = unabridged(column.text().str.normalize("NFKC")).str.replace(r"\.0+$", "").str.strip_chars("='\"")
     ids = ids.zip_with(
         ~ids.str.contains(r"^\d{1,3}(,\d{3})+$").fill_null(False), ids.str.replace_all(",", "")
