@@ -12,6 +12,9 @@ from dartboard.errors import DartboardError
 COMMANDS = {
     "init": "make a workspace with git, DVC, configs and the pipeline",
     "run": "train and score a cell, or with -m a grid of them",
+    "score": "judge, backtest and track predictions made elsewhere",
+    "compare": "compare tracked runs pair by pair, or blend them",
+    "backtest": "trade a run's predictions on other terms, with no new fit",
     "tune": "search a model's settings on data before the test period",
     "audit": "check a cell for leakage",
     "explain": "show why a run works, or measure factors with no model",

@@ -8,7 +8,7 @@ from dartboard.cli import COMMANDS
 from dartboard.cli.overrides import PLACES
 from dartboard.workspace import conf_path, config_groups
 
-TAKE_OVERRIDES = ("run", "tune", "audit", "explain", "pretrain", "study")
+TAKE_OVERRIDES = ("run", "score", "backtest", "tune", "audit", "explain", "pretrain", "study")
 SCRIPT = """\
 _dartboard() {
     local IFS=$'\\n'
@@ -33,7 +33,7 @@ def complete(line: str) -> list[str]:
     before = [earlier for earlier in before if earlier]
     if len(before) < 2:
         return [f"{name} " for name in COMMANDS if name.startswith(word)]
-    if before[1] not in TAKE_OVERRIDES:
+    if before[1] not in TAKE_OVERRIDES or before[1:] in (["score"], ["backtest"]):
         return []
     if word.startswith("-"):
         flags = ("--cfg", "--resolve", "--package", "--info", *(flag for flag, _ in PLACES))
@@ -48,7 +48,10 @@ def complete(line: str) -> list[str]:
             if name.startswith(last)
         ]
     chosen = dict(earlier.split("=", 1) for earlier in before if "=" in earlier)
-    return sorted({f"{name}=" for name in [*groups, *_settings(chosen)] if name.startswith(word)})
+    names = [*groups, *_settings(chosen)]
+    if before[1] == "backtest":
+        names = [name for name in names if name.startswith("backtest.")]
+    return sorted({f"{name}=" for name in names if name.startswith(word)})
 
 
 def _settings(chosen: dict[str, str]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Which row of an outside signal speaks of each sample: by its id, by its text, or as the latest one in time."""
+"""Which row of an outside signal speaks of each sample: by id, by text, or as the latest in time."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from dartboard.tasks import Task
 
 DAY, TICK = np.timedelta64(1, "D"), np.timedelta64(1, "us")
 LATE, LAPSE = 1.5, 0.75
-"""A score lasts until the signal's next date. If that is over `LATE` usual gaps away, it lasts `LAPSE` of one."""
+"""A score lasts until the signal's next date. If that is over `LATE` usual gaps away, `LAPSE` of one."""
 _KEYS = ("sample_id", "symbol", "time", "text")
 _PLACE = ("sheet", "line")
 _CLOSES = {"krx": timedelta(hours=CLOSE.hour, minutes=CLOSE.minute), "other": timedelta(hours=16)}
@@ -109,7 +109,7 @@ def _in_time(reading: Reading, task: Task, max_age: float | None) -> Matched:
 
 
 def _timetable(task: Task) -> tuple[np.ndarray, np.ndarray, np.timedelta64 | None]:
-    """Each bar's time, the last moment at which a score is in time for it, and the close: None within a day."""
+    """Each bar's time, the last moment that is in time for it, and the day's close: None for shorter bars."""
     samples, events = task.samples, "text" in task.samples.table.columns
     times = samples.table["known_at"].dt.truncate("1d") if events else samples.table["known_at"]
     if samples.bars is not None:
@@ -149,8 +149,9 @@ def _distinct(reading: Reading, signal: pl.DataFrame, keys: list[str]) -> pl.Dat
     if (twins := signal.filter(signal.select(keys).is_duplicated()).sort(*keys, *_PLACE)).height:
         first, second = twins.head(2).iter_rows(named=True)
         raise DartboardError(
-            f"{reading.at(second)}: gives {' at '.join(_shown(second[key]) for key in keys)} another score than "
-            f"{reading.at(first)}. Remove one, or add the symbol, time or receipt number that tells them apart."
+            f"{reading.at(second)}: gives {' at '.join(_shown(second[key]) for key in keys)} another score "
+            f"than {reading.at(first)}. Remove one, or add the symbol, time or receipt number that tells "
+            "them apart."
         )
     return signal
 

@@ -64,8 +64,8 @@ def blend(
             raise DartboardError(f"{own} was trained on the future, and so would a blend be. Leave it out.")
     if (ids := shared_samples(parts)).is_empty():
         raise DartboardError(
-            f"{' and '.join(names)} share no test sample with the same outcome, so there is nothing to blend. "
-            "Give runs of one dataset whose test periods overlap."
+            f"{' and '.join(names)} share no test sample with the same outcome. "
+            "Blend runs of one dataset whose test periods overlap."
         )
     task, order = parts[0].task, ["known_at", "sample_id", "^horizon$"]
     tables = [part.predictions.filter(pl.col("sample_id").is_in(ids.implode())) for part in parts]

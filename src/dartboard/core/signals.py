@@ -198,7 +198,7 @@ def _coverage(name: str, task: Task, rows: np.ndarray, matched: Matched, read: R
     if len(samples.classes) == 2:
         text += f" A higher score is read as {samples.classes[1]}."
     if matched.carried:
-        text += f" {_percent(matched.carried)} of them use an earlier bar's score, up to {matched.oldest:,} days old."
+        text += f" {_percent(matched.carried)} use an older score, by up to {matched.oldest:,} days."
     if read.dropped:
         text += f" Left out: {', '.join(f'{count:,} {reason}' for reason, count in read.dropped.items())}."
     tags = {

@@ -4,17 +4,21 @@ import io
 from base64 import b64encode
 from collections.abc import Mapping
 
+import polars as pl
+
 from dartboard.metrics import METRICS
-from dartboard.report import tables, wording
+from dartboard.report import differences, tables, wording
 from dartboard.report.terminal import print_boards
 from dartboard.verdicts import Board
 
 MAX_ROWS = 50
 
 
-def as_text(boards: list[Board]) -> str:
+def as_text(boards: list[Board], pairs: pl.DataFrame | None = None) -> str:
     text = io.StringIO()
     print_boards(boards, file=text)
+    if pairs is not None:
+        print("", *differences.paired(boards, pairs), sep="\n", file=text)
     return "\n".join(line.rstrip() for line in text.getvalue().strip().splitlines())
 
 

@@ -58,7 +58,7 @@ class Task(ABC):
     loss_shows_progress: ClassVar[bool] = True
     needs_unbroken_time: ClassVar[bool] = False
     starts_at_next_open: ClassVar[bool] = False
-    """Whether outcomes start there and not at the close, so that an evening's or a weekend's score is in time."""
+    """Whether outcomes start there, not at the close, so that an evening's or a weekend's score counts."""
     scores_last: ClassVar[bool] = True
     """Whether an outside score still means something for later samples."""
     beats_by_trading: ClassVar[bool] = False
@@ -183,7 +183,7 @@ class Task(ABC):
         return pl.DataFrame({"prediction": weights @ np.array([table["prediction"] for table in tables])})
 
     def with_idle(self, predictions: pl.DataFrame, by: str, idle: str) -> pl.DataFrame:
-        """For trading: adds the samples of the period whose `by` has no prediction, with 0 as their `idle`."""
+        """For trading: adds the period's samples whose `by` has no prediction, with 0 as their `idle`."""
         table, times = self.samples.table, predictions["known_at"]
         period = table[table["known_at"].search_sorted(times.min()) :].filter(
             pl.col("known_at") <= times.max()

@@ -1,4 +1,4 @@
-"""What an outside signal said, in a task's terms: numbers, classes from words, and classes from bare scores."""
+"""What an outside signal said, in a task's terms: numbers, and classes from words or from bare scores."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ TONES = {word: tone for tone, words in _TONES.items() for word in words.split()}
 """Which way each word says that a price will go."""
 _ANSWERS = dict.fromkeys(("yes", "true", "예"), 1) | dict.fromkeys(("no", "false", "아니오", "아니요"), -1)
 GROWTH = 1.05
-"""A score is set against all earlier ones, which are gathered anew whenever they have grown by this factor."""
+"""A score is set against all earlier ones, gathered anew whenever they have grown by this factor."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,9 @@ class Said:
     Attributes
     ----------
     table
-        A row for each of `rows`, or for each and its `horizon`. Of these columns it has at least one: `score`,
-        a number; `tone`, a number that is higher for good news; `prediction`, a number or a class's name;
-        `class`, a class's index; and `score_<index>` for each class. It may also have `confidence`, `lower`
-        and `upper`.
+        A row for each of `rows`, or for each and its `horizon`. It has at least one of `score`, a number;
+        `tone`, a number that is higher for good news; `prediction`, a number or a class's name; `class`, a
+        class's index; and `score_<index>` for each class. It may have `confidence`, `lower` and `upper`.
     rows
         Rows of the samples' table, in order.
     threshold

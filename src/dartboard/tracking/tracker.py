@@ -225,6 +225,10 @@ class Tracker:
                 )
         return self._experiments[name]
 
+    def experiment_of(self, run_id: str) -> str:
+        """The name of the run's experiment."""
+        return self.client.get_experiment(self.client.get_run(run_id).info.experiment_id).name
+
     def search(self, condition: str, deleted: bool = False) -> Iterator[Any]:
         """MLflow's runs that meet `condition`, newest first, with those in its bin if `deleted`."""
         from mlflow.entities import ViewType

@@ -12,7 +12,7 @@ from dartboard.data.reading import columns
 from dartboard.data.reading.files import existing
 from dartboard.data.reading.frames import Source, is_path, place_of
 from dartboard.data.reading.numbers import unabridged
-from dartboard.data.reading.sheet import Sheet
+from dartboard.data.reading.sheet import Column, Sheet
 from dartboard.data.reading.sources import sheets_with
 from dartboard.data.reading.symbols import read_symbol_column
 from dartboard.data.reading.table import Fields, Reading, choose, dated_rows, has, prose

@@ -66,8 +66,8 @@ def signal_reading(source: Source, wanted: Wanted) -> Reading:
     for part, where in zip(parts, reading.places, strict=True):
         if part.schema != parts[0].schema:
             raise DartboardError(
-                f"{where}: has other columns than {reading.places[0]}. Keep each signal in a file or a folder "
-                "of its own."
+                f"{where}: has other columns than {reading.places[0]}. Keep each signal in a file or a "
+                "folder of its own."
             )
     table = reading.join(parts, place)
     said = [name for name in table.columns if re.fullmatch(r"score(_\d+)?|prediction|tone|class", name)]
@@ -215,8 +215,8 @@ def _said(sheet: Sheet, keys: Fields, wanted: Wanted) -> Fields:
     choices = named if rivals else numeric or rest
     if len(choices) == 1 and columns.key(header[choices[0]]) in ("rank", "ranking", "순위"):
         raise DartboardError(
-            f"{sheet.place}: a {header[choices[0]]} of 1 could be the best or the worst. Set column to it, and "
-            "reverse too if 1 is the best."
+            f"{sheet.place}: a {header[choices[0]]} of 1 could be the best or the worst. Set column to it, "
+            "and reverse too if 1 is the best."
         )
     if len(choices) != 1:
         found = f"{_listed([header[at] for at in choices])} could each be" if choices else "no column holds"
