@@ -34,7 +34,7 @@ test-cluster: install
 	sh -c 'PATH="$$PATH:/usr/sbin:/sbin" ip link set lo up && $(VENV)/bin/pytest -q tests/cluster; exit $$?'
 
 # Each beside its peer. Most read the real data in ../shared/data. To run some: make bench BENCHMARKS="sweep rwfv"
-BENCHMARKS ?= sweep rwfv kills reading labelling finetuning forecasters trader factors alphalens winners false_winners reporting commands
+BENCHMARKS ?= sweep rwfv kills reading labelling finetuning forecasters trader factors alphalens winners false_winners power reporting commands
 
 bench: install
 	$(PIP) -e ".[bench]"

@@ -1,24 +1,23 @@
-"""How often does a sweep on simulated noise have a winner, and how often is a planted effect found?
+"""How often is a planted effect found among 20 tries, and what do the usual tests make of 20 without one?
 
-    python benchmarks/false_winners.py [--sweeps 200] [--only NAME ...]
+    python benchmarks/power.py [--sweeps 200] [--only noise|peers|power ...]
 
-Each sweep scores 20 configurations on one simulated test set, through the same code as a tracked sweep:
-`cell_outputs` for each cell, then the leaderboard. Labels overlap and stocks share a market move. Scores are
-independent of each other, which makes the most tries, and drift slowly, which makes the fewest observations.
+Each sweep judges 20 simulated scores on one test set, beside all the baselines of its task. Labels overlap
+and stocks share a market move. Scores are independent of each other, which makes the most tries, and drift
+slowly, which makes the fewest observations.
 """
 
 import argparse
-import json
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
 import polars as pl
-from dartboard.evaluation.significance import ARTIFACT, Evidence, cell_outputs
-from dartboard.report.leaderboard import build_boards
 from scipy.signal import lfilter
 
-from dartboard.tracking import Record
+from dartboard import Result, compare
+from dartboard.datasets.samples import Samples
+from dartboard.tasks import task_class
 
 CONFIGURATIONS = 20
 
@@ -32,28 +31,24 @@ class Scenario:
     fold_days: int = 250
     persistence: float = 0.99
     positives: float = 0.5
-    reversal: bool = False
-    """Scores are past losses over various spans, not independent noise."""
     seasonal: bool = False
     """Most samples fall in six weeks of each year, as dividend filings do."""
     effect: float = 0.0
     """The correlation of the first configuration's score with the later return."""
+    rule: float = 0.0
+    """The same for a rule of thumb, whose errors are independent of that configuration's."""
 
 
 SCENARIOS = {
     "accuracy": Scenario("accuracy"),
     "roc_auc": Scenario("roc_auc", stocks=8, positives=0.12, seasonal=True),
-    "roc_auc_reversal": Scenario("roc_auc", stocks=1, horizon=5, fold_days=60, reversal=True),
-    "macro_f1": Scenario("macro_f1", positives=0.12),
     "rank_ic": Scenario("rank_ic", days=150, stocks=30, horizon=4, fold_days=50, persistence=0.95),
-    "rmse": Scenario("rmse", stocks=1),
-    "total_return": Scenario("total_return", stocks=1, horizon=1),
-    "one_year": Scenario("accuracy", days=300),
-    "one_quarter": Scenario("accuracy", days=60),
 }
 POWER = [
-    *((SCENARIOS["accuracy"], effect) for effect in (0.4, 0.6)),
-    *((SCENARIOS["rank_ic"], effect) for effect in (0.1, 0.2)),
+    *(replace(SCENARIOS["accuracy"], effect=effect) for effect in (0.4, 0.6)),
+    *(replace(SCENARIOS["rank_ic"], effect=effect) for effect in (0.1, 0.2)),
+    replace(SCENARIOS["accuracy"], effect=0.4, rule=0.6),
+    replace(SCENARIOS["rank_ic"], effect=0.2, rule=0.3),
 ]
 
 
@@ -81,67 +76,54 @@ def sweep(case, seed):
     rows = pl.DataFrame(
         {
             "sample_id": np.arange(len(day)),
+            "symbol": np.tile(np.arange(stocks), days).astype(str),
             "known_at": known_at,
             "label_end": known_at + np.timedelta64(horizon, "D"),
             "fold": day // case.fold_days,
-            "target": later if case.headline == "rmse" else (later > cut).astype(int),
+            "target": (later > cut).astype(int),
             "forward_return": later,
         }
     )
 
     kept = (day % 250 < 30) | (rng.random(len(day)) < 0.15) | (not case.seasonal)
 
-    def view(score):
-        if case.headline == "total_return":
-            return (score > 0) * later / 100, (score > 0).astype(int)
-        return score, 0.3 * np.sign(score) if case.headline == "rmse" else (score > cut).astype(int)
+    def planted(effect):
+        noise = mix(lambda shape: drifting(rng, shape, case.persistence), days, stocks).ravel()
+        return effect * later + np.sqrt(1 - effect**2) * noise / noise.std()
 
-    def noise():
-        return mix(lambda shape: drifting(rng, shape, case.persistence), days, stocks).ravel()
-
-    # The baseline is no better than a configuration without skill, so luck alone decides.
-    baseline = {"rmse": np.ones(len(day)), "total_return": noise()}.get(case.headline, np.zeros(len(day)))
-    rows = rows.with_columns(
-        pl.Series(f"baseline_luck_{name}", values)
-        for name, values in zip(("score", "prediction"), view(baseline), strict=True)
-    )
+    rule = planted(case.rule)
+    rows = rows.with_columns(baseline_rule_score=rule) if case.rule else rows
     for number in range(CONFIGURATIONS):
-        span = 6 * (number + 1)
-        score = (prices[past - span : past + days - span] - now).ravel() if case.reversal else noise()
-        if number == 0:
-            score = case.effect * later + np.sqrt(1 - case.effect**2) * score / score.std()
-        score, prediction = view(score)
-        yield rows.with_columns(score=score, prediction=prediction).filter(kept)
+        score = planted(case.effect * (number == 0))
+        yield rows.with_columns(score=score, prediction=(score > cut).astype(int)).filter(kept)
 
 
-def record(table, headline, number):
-    outputs = cell_outputs(table, headline, ["luck"])
-    evidence = Evidence.from_bytes(outputs.files[ARTIFACT])
-    score = evidence.parts.sum()
-    metrics = {
-        headline: score,
-        f"baseline_luck_{headline}": score - evidence.direction * evidence.gains[0].sum(),
-    }
-    tags = {
-        "test_set": "noise",
-        "baselines": json.dumps(["luck"]),
-        "fingerprint": number,
-        "configuration": number,
-    }
-    return Record(number, number, {"model": number}, metrics, tags, read=outputs.files.get)
+def results(tables, headline):
+    """The tables as if `evaluate` had made them. Their samples have no history before the test period."""
+    tables = list(tables)
+    rules = ("rule",) if "baseline_rule_score" in tables[0].columns else ("constant",)
+    kind = "ranking" if headline == "rank_ic" else "classification"
+    task = task_class(kind)(Samples(tables[0], kind, headline, rules, ("No", "Yes"), simulated=True))
+    beside = task.with_baselines(tables[0], np.arange(len(tables[0])))
+    for table in tables:
+        whole = beside.with_columns(table["score"], table["prediction"])
+        yield Result(task, whole, task.baselines, True, {"model": "simulated", "validation": "wfv"})
 
 
-def ours(tables, headline):
-    """The winners, the winners before correction, and whether there was a verdict."""
-    [board] = build_boards([record(table, headline, str(number)) for number, table in enumerate(tables)])
-    uncorrected = {int(row.param("model")) for row in board.rows if row.p_uncorrected <= 0.05}
-    return {int(row.param("model")) for row in board.winners}, uncorrected, board.leader.testable
+def verdicts(case, seed):
+    """Of each configuration, in order."""
+    found = compare(dict(enumerate(results(sweep(case, seed), case.headline)))).verdicts
+    return [found[str(number)] for number in range(CONFIGURATIONS)]
+
+
+def answers(verdict):
+    return [bool(verdict.beats), verdict.beats.p_uncorrected <= 0.05, bool(verdict.adds)]
 
 
 def row_losses(tables):
     """Rows × configurations, and the baseline's column."""
     misses = [(table["prediction"] != table["target"]).to_numpy() for table in tables]
-    baseline = tables[0]["baseline_luck_prediction"] != tables[0]["target"]
+    baseline = tables[0]["target"] != 0
     return np.column_stack(misses).astype(float), baseline.to_numpy().astype(float)
 
 
@@ -172,15 +154,17 @@ PEERS = {
 
 
 def false_winners(case, sweeps):
-    """The share of sweeps with a winner, with one before correction, and with a verdict at all."""
-    results = [ours(sweep(case, seed), case.headline) for seed in range(sweeps)]
-    return np.mean([[bool(value) for value in result] for result in results], axis=0)
+    """The share of the sweeps in which any try beats, does so before correction, and adds."""
+    return np.mean([np.any([*map(answers, verdicts(case, seed))], axis=0) for seed in range(sweeps)], axis=0)
 
 
 def power(case, sweeps):
-    """The share of sweeps that find the planted configuration, and that find it before correction."""
-    results = [ours(sweep(case, seed), case.headline)[:2] for seed in range(sweeps)]
-    return np.mean([[0 in winners for winners in result] for result in results], axis=0)
+    """The same for the planted configuration."""
+    return np.mean([answers(verdicts(case, seed)[0]) for seed in range(sweeps)], axis=0)
+
+
+def show(name, rates):
+    print(f"{name:<44}" + "".join(f"{rate:>13.1%}" for rate in rates), flush=True)
 
 
 def main():
@@ -188,26 +172,18 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--sweeps", type=int, default=200)
-    parser.add_argument("--only", nargs="+", choices=[*SCENARIOS, "peers", "power"])
+    parser.add_argument("--only", nargs="+", choices=(parts := ["noise", "peers", "power"]), default=parts)
     options = parser.parse_args()
-    wanted, sweeps = options.only or [*SCENARIOS, "peers", "power"], options.sweeps
-    print(f"{sweeps} sweeps of {CONFIGURATIONS} configurations. A true 5% is measured to within", end=" ")
-    print(f"{1.96 * np.sqrt(0.05 * 0.95 / sweeps):.1%}.\n\n{'noise':<34}false winner  uncorrected  judged")
-    for name in (name for name in SCENARIOS if name in wanted):
-        print(
-            "{:<34}{:>12.1%}{:>13.1%}{:>8.0%}".format(name, *false_winners(SCENARIOS[name], sweeps)),
-            flush=True,
-        )
+    print(f"{options.sweeps} sweeps, or half as many with a planted effect.")
+    print(f"{'':<44}{'beats':>13}{'uncorrected':>13}{'adds':>13}")
+    for name, case in SCENARIOS.items() if "noise" in options.only else ():
+        show(f"noise, by {name}", false_winners(case, options.sweeps))
     case = SCENARIOS["accuracy"]
-    for name, peer in PEERS.items() if "peers" in wanted else ():
-        rate = np.mean([bool(peer(list(sweep(case, seed)), case)) for seed in range(sweeps)])
-        print(f"{name:<34}{rate:>12.1%}", flush=True)
-    if "power" in wanted:
-        print(f"\n{'planted effect, half the sweeps':<34}       found  uncorrected")
-        for case, effect in POWER:
-            rates = power(replace(case, effect=effect), sweeps // 2)
-            name = f"{case.headline}, {case.stocks} stocks, r = {effect}"
-            print("{:<34}{:>12.1%}{:>13.1%}".format(name, *rates), flush=True)
+    for name, peer in PEERS.items() if "peers" in options.only else ():
+        show(name, [np.mean([bool(peer(list(sweep(case, seed)), case)) for seed in range(options.sweeps)])])
+    for case in POWER if "power" in options.only else ():
+        beside = f", beside a rule of {case.rule}" * bool(case.rule)
+        show(f"{case.headline}, r = {case.effect}{beside}", power(case, options.sweeps // 2))
 
 
 if __name__ == "__main__":

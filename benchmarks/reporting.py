@@ -7,7 +7,6 @@ only the report, fill a folder with `--prepare`, and then run again with the sam
 """
 
 import argparse
-import io
 import json
 import os
 import subprocess
@@ -19,15 +18,16 @@ from time import perf_counter
 import numpy as np
 import polars as pl
 from arch.bootstrap import MCS, CircularBlockBootstrap, StepM
-from dartboard.evaluation.classification import classification_metrics
-from dartboard.evaluation.predictions import score_table
-from dartboard.evaluation.significance import cell_outputs
-from dartboard.evaluation.significance.bootstrap import confidence_set, step_down
-from false_winners import Scenario, sweep
+from power import Scenario, results, sweep
 from sklearn.metrics import roc_auc_score
 
+from dartboard.backtest import Backtest
+from dartboard.metrics import METRICS
 from dartboard.outputs import Outputs
 from dartboard.tracking import Tracker
+from dartboard.verdicts.blocks import cut_blocks
+from dartboard.verdicts.bootstrap import confidence_set, margin, step_down, weakest
+from dartboard.verdicts.weighing import with_returns
 
 PEER_REPLICATES = 200
 """A twentieth of ours, to keep the wait short."""
@@ -49,9 +49,18 @@ def arch_interval(table):
     bootstrap.conf_int(roc_auc_score, reps=PEER_REPLICATES, method="percentile")
 
 
+def our_interval(table):
+    blocks = cut_blocks(table, len(table))
+    split, shares = (
+        METRICS["roc_auc"].split(table, blocks.of_row, blocks.count),
+        np.bincount(blocks.of_row) / len(table),
+    )
+    margin((1 - shares) * (split.whole - split.without), shares, blocks.inflation)
+
+
 def our_tests(gains):
     parts = np.add.reduceat(gains, np.arange(32) * len(gains) // 32).T
-    step_down(parts, 1.0)
+    step_down([weakest(row[None], 1.0) for row in parts])
     confidence_set(parts, 1.0)
 
 
@@ -65,22 +74,19 @@ def log_runs(count):
     tracker, rng = Tracker(), np.random.default_rng(0)
     table = next(sweep(Scenario("roc_auc"), 0))
     days = table["known_at"].unique().sort()
-    for number in range(count):
-        score = rng.random(len(table))
-        rows = table.with_columns(score=score, prediction=(score > 0.5).astype(int))
-        returns = io.BytesIO()
-        pl.DataFrame({"time": days, "strategy": rng.normal(0, 0.01, len(days))}).write_parquet(returns)
+    scores = (rng.random(len(table)) for _ in range(count))
+    tables = (table.with_columns(score=score, prediction=(score > 0.5).astype(int)) for score in scores)
+    for number, result in enumerate(results(tables, "roc_auc")):
+        returns = pl.DataFrame({"time": days, "strategy": rng.normal(0, 0.01, len(days)), "market": 0.0})
+        evidence = with_returns(result.evidence, returns, {}, result.task)
         params = {"dataset": "noise", "model": f"model_{number % 5}", "model.C": number // 10}
         params["validation"] = ("wfv", "rwfv")[number // 5 % 2]
         overrides = [f"{key}={value}" for key, value in params.items()]
-        tags = {"test_set": "noise", "baselines": '["luck"]', "simulated": "true", "chronological": "true"}
+        tags = dict(result.as_run().tags)
         tags |= {"fingerprint": str(number), "configuration": str(number), "overrides": json.dumps(overrides)}
         tags["command"] = " ".join(["dartboard run", *overrides])
-        outputs = (
-            score_table(rows, lambda part: classification_metrics(part, 2), ["luck"])
-            | cell_outputs(rows, "roc_auc", ["luck"])
-            | Outputs(tags=tags, files={"returns.parquet": returns.getvalue()})
-        )
+        files = Backtest(returns, {}, {}, {}).files() | {"evidence.json": evidence.to_bytes()}
+        outputs = Outputs(result.metrics, tags=tags, files=files)
         tracker.log(f"run {number}", params | {f"setting_{n}": n for n in range(25)}, outputs)
 
 
@@ -93,13 +99,13 @@ def report():
 def compare(runs):
     print(f"{'':<48}{'ours':>10}{'arch':>12}")
     small, large = (next(sweep(Scenario("roc_auc", stocks=stocks, days=1000), 0)) for stocks in (4, 500))
-    cell_outputs(small, "roc_auc", ["luck"])
+    our_interval(small)
     show(
         "ROC AUC interval, 4,000 rows",
-        seconds(cell_outputs, small, "roc_auc", ["luck"]),
+        seconds(our_interval, small),
         seconds(arch_interval, small),
     )
-    show("ROC AUC interval, 500,000 rows", seconds(cell_outputs, large, "roc_auc", ["luck"]))
+    show("ROC AUC interval, 500,000 rows", seconds(our_interval, large))
     for count in (20, 200):
         gains = np.random.default_rng(0).normal(size=(750, count))
         show(

@@ -5,14 +5,13 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import Any
 
 from dartboard.datasets.brought import with_origins
 from dartboard.datasets.catalogue import DATASETS
 from dartboard.datasets.samples import Samples
-from dartboard.datasets.source import SETTINGS, Data
-from dartboard.errors import DartboardError
+from dartboard.datasets.source import SETTINGS, TABLES, Data
+from dartboard.errors import DartboardError, suggestion
 from dartboard.features import FeatureSet
 from dartboard.labels.lexicon import Lexicon
 from dartboard.labels.outcome import Outcome
@@ -57,9 +56,7 @@ def make_samples(dataset: str | Callable[..., Samples], **settings: Any) -> Samp
         raise DartboardError(f"There is no dataset named {dataset}. Choose from {', '.join(DATASETS)}.")
     own = list(inspect.signature(builder).parameters)[1:]
     for key in settings.keys() - {*own, *SETTINGS}:
-        close = get_close_matches(key, [*own, *SETTINGS], n=1)
-        hint = f"Did you mean {close[0]}?" if close else f"Its own are {', '.join(own) or 'none'}."
-        raise DartboardError(f"The dataset {name} has no setting {key}. {hint}")
+        raise DartboardError(f"The dataset {name} has no setting {key}. {suggestion(key, [*own, *SETTINGS])}")
     given = {"features": "chart", "label": "outcome"} | defaults | settings
     options = {key: given[key] for key in own if key in given}
     if isinstance(chosen := options.get("features"), str | list | tuple):
@@ -68,11 +65,17 @@ def make_samples(dataset: str | Callable[..., Samples], **settings: Any) -> Samp
         options["label"] = _label_rule(rule)
     data = Data(**{key: value for key, value in given.items() if key in SETTINGS and key not in own})
     samples = build(name, builder, data, options)
-    for table in (table for table in data.tables.given if f"tables.{table}" not in data.used):
+    if samples.bars is not None:
+        samples = replace(samples, fundamentals=data.fundamentals)
+    brought = [
+        *(key for key in TABLES if key in data.settings),
+        *(f"tables.{key}" for key in data.tables.given),
+    ]
+    for table in (table for table in brought if table not in data.used):
         raise DartboardError(
-            f"The dataset {name} never reads the table {table}. Leave it out, or choose one with features."
+            f"The dataset {name} never reads {table}. Leave it out, or choose another dataset."
         )
-    return samples if samples.bars is None else replace(samples, fundamentals=data.fundamentals)
+    return samples
 
 
 def build(name: str, builder: Callable[..., Samples], data: Data, options: dict[str, Any]) -> Samples:

@@ -11,10 +11,10 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from dartboard.errors import DartboardError
+from dartboard.errors import DartboardError, suggestion
 from dartboard.experiment import unread
 from dartboard.experiment.loader import OPTIONAL, Loader
-from dartboard.experiment.overrides import FLAGS, Override, check_size, parse, suggestion
+from dartboard.experiment.overrides import FLAGS, Override, check_size, parse
 from dartboard.experiment.targets import parameters
 from dartboard.workspace import config_groups
 

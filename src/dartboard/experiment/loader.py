@@ -27,8 +27,8 @@ from hydra.version import VersionBase
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from dartboard.errors import DartboardError
-from dartboard.experiment.overrides import Override, suggestion, typed
+from dartboard.errors import DartboardError, suggestion
+from dartboard.experiment.overrides import Override, typed
 from dartboard.workspace import conf_folders, conf_path
 
 OPTIONAL = {"experiment", "launcher", "search"}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -109,11 +108,6 @@ def _literal(value: Any) -> str:
 
 
 _WORDS = ("null", "true", "false", "inf", "nan")
-
-
-def suggestion(name: str, known: list[str]) -> str:
-    close = get_close_matches(name, known, n=1)
-    return f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(known)}."
 
 
 def _is_text(key: str, value: str) -> bool:

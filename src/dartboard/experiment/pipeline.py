@@ -16,11 +16,11 @@ from dartboard.data.reading.filings import bodies_beside
 from dartboard.data.simulation import simulate
 from dartboard.data.stored import write_table
 from dartboard.datasets.source import MARKET_TABLES, READING_SETTINGS, TABLES
-from dartboard.errors import DartboardError
+from dartboard.errors import DartboardError, suggestion
 from dartboard.experiment.config import compose
 from dartboard.experiment.inputs import load_data
 from dartboard.experiment.named_paths import named_paths
-from dartboard.experiment.overrides import suggestion, typed
+from dartboard.experiment.overrides import typed
 from dartboard.experiment.targets import instantiate
 from dartboard.experiment.unread import TABLE_OF
 

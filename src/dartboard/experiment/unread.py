@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from dartboard.experiment.overrides import Override, suggestion
+from dartboard.errors import suggestion
+from dartboard.experiment.overrides import Override
 from dartboard.experiment.targets import accepts, parameters, takes_any
 from dartboard.workspace import templates
 

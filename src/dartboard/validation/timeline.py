@@ -83,8 +83,14 @@ class Timeline:
         return rows[self.label_end[rows] <= self.instants[start]]
 
     def after(self, start: int, stop: int, embargo: int) -> np.ndarray:
-        """Rows that begin once every label of the block is known, and `embargo` instants have passed."""
-        settled = int(np.searchsorted(self.instants, self.label_end[self.block(start, stop)].max()))
+        """Rows that begin once the block's labels are known, and `embargo` instants have passed.
+
+        Each instant counts by its median label, so that one stock's long halt does not purge years.
+        """
+        rows = self.block(start, stop)
+        ends = self.label_end[rows][np.lexsort((self.label_end[rows], self.position[rows]))]
+        sizes = np.bincount(self.position[rows] - start)
+        settled = int(np.searchsorted(self.instants, ends[sizes.cumsum() - (sizes + 1) // 2].max()))
         return self.block(max(stop, settled) + embargo, len(self))
 
     def describe(self) -> str:

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from dartboard.errors import DartboardError
+from dartboard.errors import DartboardError, suggestion
 from dartboard.experiment.cell import evaluation_of
 from dartboard.experiment.config import Cell
-from dartboard.experiment.overrides import parse, suggestion
+from dartboard.experiment.overrides import parse
 from dartboard.experiment.plan import load_samples, plan
 from dartboard.experiment.shipping.model import Predicted, StoredModel
 from dartboard.experiment.shipping.packing import Packer, pickled
