@@ -16,3 +16,6 @@ dataset:
   min_price: null
   min_value: null     # mean traded value over 20 bars, in the prices' currency
   most_liquid: null   # keep this many, by that same value
+
+  neutral: null       # such as [sector,size]: labels, scores and portfolios make no bet on these
+  shortable: null     # for backtest.long_short, a column that is 1 where a stock can be sold short

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from dartboard.labels.neutral import groups_of, standardised
+from dartboard.labels.neutral import groups_of, is_category, standardised
 
 Places = list[tuple[np.ndarray, int]]
 """For each group, the rows to choose from, and how many to choose."""
@@ -21,7 +21,7 @@ class Balance:
     def __init__(self, exposures: pl.DataFrame, count: int) -> None:
         self.group = groups_of(exposures, count)
         self.members = np.split(np.argsort(self.group, kind="stable"), np.bincount(self.group).cumsum()[:-1])
-        self.numbers = np.array([standardised(c.to_numpy()) for c in exposures if c.dtype.is_numeric()]).T
+        self.numbers = np.array([standardised(c.to_numpy()) for c in exposures if not is_category(c)]).T
 
     def places(self, size: int, eligible: np.ndarray | None = None) -> Places:
         """Share `size` places among the groups, in proportion. Each gets one, even if that makes more."""

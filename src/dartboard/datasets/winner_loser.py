@@ -1,12 +1,13 @@
 """Which stocks will beat that date's median?"""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from dartboard.datasets.bar_samples import SAMPLE_ID
+from dartboard.datasets.exposures import exposure_tags, exposures
 from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.normalising import normalised
 from dartboard.datasets.samples import Samples
@@ -15,6 +16,7 @@ from dartboard.errors import DartboardError
 from dartboard.features import FeatureSet, inputs
 from dartboard.features.volatility import Chart
 from dartboard.labels.holding import count_sales, holdings
+from dartboard.labels.neutral import NEUTRAL, neutral_scores, neutralised
 from dartboard.market.survivors import disappearances, survivors_only
 from dartboard.outputs import Outputs
 
@@ -35,6 +37,8 @@ def build(
     min_price: float | None = None,
     min_value: float | None = None,
     most_liquid: int | None = None,
+    neutral: Sequence[str] | str | None = None,
+    shortable: str | None = None,
 ) -> Samples:
     """Make a sample of each stock in the universe, at the last close of each day, week or month.
 
@@ -60,11 +64,17 @@ def build(
     min_history, min_price, min_value, most_liquid
         The filters: the fewest bars since listing, the least close, the least mean traded value over 20 bars,
         and how many stocks to keep by that value.
+    neutral
+        What labels, scores and portfolios are made neutral to: `size`, which is the log of the market cap,
+        and any categories or numbers from `data.tables`, such as `["sector", "size"]`.
+    shortable
+        A column or a formula that is 1 where a stock can be sold short, for `backtest.long_short`.
 
     Returns
     -------
     Samples
-        For the `ranking` task, with each stock's `forward_return`.
+        For the `ranking` task, with each stock's `forward_return`. Under `neutral` that is what the exposures
+        leave unexplained, and `raw_return` is what a holder got.
 
     Examples
     --------
@@ -95,7 +105,8 @@ def build(
             f"prices hold {bars['symbol'].n_unique():,}). Give more stocks, or lower dataset.min_history, "
             "min_price or min_value."
         )
-    labelled = universe.hstack(holdings(universe, bars, horizon))
+    exposed = exposures(data, universe["bar"].to_numpy(), neutral, shortable)
+    labelled = universe.hstack(holdings(universe, bars, horizon)).hstack(exposed)
     labelled = labelled.hstack(Chart(bars).forecast(universe["bar"].to_numpy().astype(int), horizon))
     reasons = pl.concat([candidates["left_out"], labelled["left_out"]]).drop_nulls().value_counts()
     return Samples(
@@ -117,7 +128,7 @@ def build(
                 "crossed_fault": float(labelled["fault"].sum()),
                 "stocks_that_disappear": disappearances(bars),
             },
-            tags={"survivors_only": str(survivors_only(bars)).lower()},
+            tags={"survivors_only": str(survivors_only(bars)).lower()} | exposure_tags(exposed),
         ),
     )
 
@@ -156,7 +167,7 @@ def _screen(
 def _table(labelled: pl.DataFrame) -> pl.DataFrame:
     returns, volatility = pl.col("forward_return"), pl.col("volatility").cast(pl.Float64)
     due, end = (pl.col("sold") == "horizon") & pl.col("settled"), pl.col("label_end")
-    return (
+    table = (
         labelled.with_row_index("row")
         .with_columns(sample_id=SAMPLE_ID, on_time=due & (end == end.filter(due).min().over("time")))
         .select(
@@ -166,9 +177,9 @@ def _table(labelled: pl.DataFrame) -> pl.DataFrame:
             "forward_return",
             "label_end",
             "on_time",
+            NEUTRAL,
+            "^shortable$",
             known_at="time",
-            # A late return stays out of the median, so that it neither delays nor colours the rest.
-            target=(returns > returns.filter(pl.col("on_time")).median().over("time")).cast(pl.Int64),
             trainable=pl.col("settled").fill_null(False),
             baseline_low_volatility_score=-volatility.fill_null(volatility.median().over("time")).fill_null(
                 0
@@ -178,6 +189,25 @@ def _table(labelled: pl.DataFrame) -> pl.DataFrame:
         )
         .sort("known_at", "symbol")
     )
+    if table.select(NEUTRAL).width:
+        table = _made_neutral(table)
+    # A late return stays out of the median, so that it neither delays nor colours the rest.
+    median = returns.filter(pl.col("on_time")).median().over("known_at")
+    return table.insert_column(
+        table.get_column_index("known_at") + 1, (returns > median).cast(pl.Int64).alias("target")
+    )
+
+
+def _made_neutral(table: pl.DataFrame) -> pl.DataFrame:
+    """As with the median, only returns that came on time say what a sector or a size earned."""
+    left = neutralised(table, table.select("forward_return"), table["on_time"].fill_null(False).to_numpy())
+    if left.to_series().count() and not (left.to_series() != 0).filter(table["on_time"]).any():
+        raise DartboardError(
+            "dataset.neutral leaves nothing to rank: it explains every return in full. Give more stocks, or "
+            "fewer and broader categories."
+        )
+    baselines = neutral_scores(table, table.select("^baseline_.*_score$"))
+    return table.with_columns(*left, *baselines, raw_return="forward_return")
 
 
 def _check_levels(bars: pl.DataFrame, **screens: float | None) -> None:

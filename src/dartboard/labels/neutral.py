@@ -45,11 +45,36 @@ def neutralised(table: pl.DataFrame, values: pl.DataFrame, fit_on: np.ndarray | 
     return pl.from_numpy(left, values.columns, orient="row").fill_nan(None)
 
 
+def neutral_scores(table: pl.DataFrame, scores: pl.DataFrame) -> pl.DataFrame:
+    """Each column of `scores` as ranks within its date, from -0.5 to 0.5, and then `neutralised`.
+
+    On a date on which the exposures explain a score's own values, it is 0: its ranks would only bend them.
+    """
+    if not table.select(NEUTRAL).width:
+        return scores
+    dates, values = pl.lit(table["known_at"]), pl.all().cast(pl.Float64).fill_nan(None)
+    ranks = scores.select(((values.rank() - 0.5) / values.count() - 0.5).over(dates))
+    scaled = scores.select(((values - values.mean()) / values.std()).over(dates).name.prefix("plain_"))
+    left = neutralised(table, ranks.hstack(scaled))
+    explained = {name: (pl.col(f"plain_{name}").abs().max() < 1e-4).over(dates) for name in scores.columns}
+    return left.select(
+        pl.when(whole).then(0.0).otherwise(name).alias(name) for name, whole in explained.items()
+    )
+
+
+def is_category(column: pl.Series) -> bool:
+    """Text is. So are whole numbers, such as industry codes, that two stocks share on average."""
+    if not column.dtype.is_numeric():
+        return True
+    known = column.drop_nulls()
+    return bool((known == known.round()).all()) and 2 * known.n_unique() <= len(known)
+
+
 def groups_of(exposures: pl.DataFrame, count: int) -> np.ndarray:
     """A number for each combination of categories. A missing category is one of its own."""
-    if not (names := [column.name for column in exposures if not column.dtype.is_numeric()]):
+    if not (names := [column.name for column in exposures if is_category(column)]):
         return np.zeros(count, int)
-    codes = exposures.select(pl.col(names).cast(pl.String).rank("dense").fill_null(0)).to_numpy()
+    codes = exposures.select(pl.col(names).rank("dense").fill_null(0)).to_numpy()
     group = np.zeros(count, int)
     for code in codes.T.astype(int):
         group = np.unique(group * (count + 1) + code, return_inverse=True)[1]
@@ -68,7 +93,7 @@ def standardised(numbers: np.ndarray) -> np.ndarray:
 def _basis(exposures: pl.DataFrame, count: int) -> np.ndarray:
     columns = [np.zeros(count)]
     for column in exposures:
-        if column.dtype.is_numeric():
+        if not is_category(column):
             rank = standardised(column.rank().to_numpy())
             columns += [standardised(column.to_numpy()), rank, rank**2, rank**3, column.is_null().to_numpy()]
     return np.column_stack(columns)

@@ -12,6 +12,7 @@ from sklearn.base import is_regressor
 
 from dartboard.backtest import Backtest, Settings, select
 from dartboard.data.stored import write_parquet
+from dartboard.labels.neutral import neutral_scores
 from dartboard.metrics.counts import ACCURACY
 from dartboard.metrics.ranks import DATE, OF_RANK_ICS, RANK_IC, rank_ics
 from dartboard.models.protocol import class_scores
@@ -27,7 +28,8 @@ QUANTILES = 5
 class Ranking(Task):
     """A classifier learns `target`, and a regressor each date's rank of `forward_return`, from -0.5 to 0.5.
 
-    `prediction` is 1 for the better-scored half of each date.
+    `prediction` is 1 for the better-scored half of each date. Where the samples have exposures, in columns
+    named `neutral_*`, `score` is what those leave unexplained.
     """
 
     name = "ranking"
@@ -45,8 +47,7 @@ class Ranking(Task):
     def predict(self, model: Any, rows: np.ndarray) -> pl.DataFrame:
         X = self.inputs(model, rows)
         score = model.predict(X) if is_regressor(model) else class_scores(model, X)[:, -1]
-        scored = self.frame(rows).with_columns(score=np.asarray(score, dtype=float).ravel())
-        return scored.with_columns(prediction=_better_half("score"))
+        return self._scored(rows, score)
 
     def adopt(self, said: Said) -> pl.DataFrame:
         score = said.numbers("score_1", "score", "tone", "prediction")
@@ -110,6 +111,12 @@ class Ranking(Task):
         write_parquet(ics["model"], stored)
         plot = ranking_plot(ics, {name: quantile_returns(view) for name, view in views.items()})
         return {"rank_ic.parquet": stored.getvalue(), "ranking.png": plot}
+
+    def _scored(self, rows: np.ndarray, score: Any) -> pl.DataFrame:
+        table, scores = self.frame(rows), pl.DataFrame({"score": np.asarray(score, dtype=float).ravel()})
+        return table.with_columns(*neutral_scores(table, scores)).with_columns(
+            prediction=_better_half("score")
+        )
 
     @cached_property
     def _ranks(self) -> np.ndarray:
