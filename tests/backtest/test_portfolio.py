@@ -147,6 +147,12 @@ def test_the_dates_of_the_bans(first, last):
     assert can_short(OTHER, days).all()
 
 
+def test_with_nothing_on_loan_a_portfolio_is_long_only():
+    bars = typed_bars(a=[100, (100, 110)], b=[100, (100, 90)])
+    backtest = long_short(bars, "ab", table=lambda scores: scores.with_columns(shortable=False))
+    assert value(backtest) == pytest.approx([1.1]) and backtest.metrics["short_exposure"] == 0
+
+
 def test_a_short_seller_gains_nothing_from_a_low_delisting_value():
     gone = typed_bars(a=[100] * 4, b=[100, (100, 80)], c=[100] * 4)
     halted = typed_bars(a=[100] * 6, b=[100, (100, 80), HALT, HALT], c=[100] * 6)

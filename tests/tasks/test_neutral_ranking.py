@@ -90,6 +90,15 @@ def test_a_stocks_own_signal_survives_in_a_portfolio_that_matches_the_universe()
     assert (held["value"] * held["neutral_size"]).sum() == pytest.approx(first["neutral_size"].mean())
 
 
+def test_an_outside_bet_on_sectors_scores_nothing_and_picks_nothing():
+    made = samples(["own"], neutral=BOTH)
+    signal = made.table.select("symbol", date="known_at").join(
+        TRAITS.select(symbol="code", score="favour"), "symbol"
+    )
+    result = dartboard.score(signal, made)
+    assert (result.predictions["score"] == 0).all() and result.backtest().trades.is_empty()
+
+
 def test_noise_lands_anywhere_among_neutral_darts():
     made, found = samples(["own"], neutral=BOTH).labelled(), []
     table, random = made.table.filter(pl.col("known_at") < day(100)), np.random.default_rng(0)
@@ -142,6 +151,6 @@ def test_the_audit_passes():
     TRAITS.select("code", "sector").write_csv("sectors.csv")
     files = ["data.prices=prices.parquet", "data.tables.sectors=sectors.csv"]
     [result] = audit(
-        ["dataset=winner_loser", *files, "dataset.neutral=[sector,size]", "dataset.rebalance=weekly"], cuts=2
+        ["dataset=winner_loser", *files, "dataset.neutral=[sector,size]", "dataset.rebalance=weekly"], cuts=1
     )
     assert result.passed

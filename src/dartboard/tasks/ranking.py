@@ -53,7 +53,7 @@ class Ranking(Task):
         score = said.numbers("score_1", "score", "tone", "prediction")
         if score is None or said.words is not None:
             score, _ = two_way(said, self.samples, self.samples.classes or ("Loser", "Winner"))
-        return self.frame(said.rows).with_columns(score=score).with_columns(prediction=_better_half("score"))
+        return self._scored(said.rows, score)
 
     def blend(self, tables: Sequence[pl.DataFrame], weights: np.ndarray) -> pl.DataFrame:
         """The mean rank within each date."""
