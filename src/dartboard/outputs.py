@@ -7,11 +7,27 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Outputs:
-    """Plain values, so that they cross process boundaries and need no tracker to make."""
+    """What a model's `outputs_` or a dataset's `outputs` adds to its run. `a | b` joins two.
+
+    Parameters
+    ----------
+    metrics
+        Numbers by name.
+    curves
+        Metrics with a value per step, such as a loss per epoch.
+    tags
+        Texts by name. The report shows those whose name begins with `caveat_`.
+    files
+        The contents of artifacts, by file name.
+
+    Examples
+    --------
+    >>> (Outputs({"trees": 50}) | Outputs(curves={"loss": [0.7, 0.6]})).metrics
+    {'trees': 50}
+    """
 
     metrics: dict[str, float] = field(default_factory=dict)
     curves: dict[str, list[float]] = field(default_factory=dict)
-    """Metrics with a value per step, such as a loss per epoch."""
     tags: dict[str, str] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
 
