@@ -98,7 +98,9 @@ def levels_of_a_random_walk(random):
 
 
 def rare_events_of_a_rare_outcome(random):
-    return made((random.random((6, 3000, 1)) < 0.01) * 1.0, (random.random((3000, 1)) < 0.01) * 1.0, "regression")
+    return made(
+        (random.random((6, 3000, 1)) < 0.01) * 1.0, (random.random((3000, 1)) < 0.01) * 1.0, "regression"
+    )
 
 
 @pytest.mark.parametrize(

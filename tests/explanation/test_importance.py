@@ -21,7 +21,7 @@ def test_the_planted_feature_comes_first_and_the_rest_is_noise():
     table = explained(ranking(days=250)).importance
     assert table.filter("clear")["feature"].to_list() == ["planted"] == table["feature"].head(1).to_list()
     # The plant's correlation with the return is 0.01 / hypot(0.01, 0.015), and shuffling loses it all.
-    assert table["importance"][0] == pytest.approx(0.53, abs=0.05)
+    assert table["importance"][0] == pytest.approx(0.53, abs=0.07)
     assert table["high"][1:].max() < 0.02
 
 

@@ -51,7 +51,9 @@ def test_segments_owe_nothing_to_later_prices():
 
 def test_exposure_finds_the_style_that_a_score_is():
     symbols = [f"{100_000 + n}" for n in range(20)]
-    fundamentals = pl.DataFrame({"symbol": symbols, "time": datetime(2021, 9, 1), "pbr": 3.0 ** np.arange(20)})
+    fundamentals = pl.DataFrame(
+        {"symbol": symbols, "time": datetime(2021, 9, 1), "pbr": 3.0 ** np.arange(20)}
+    )
     found = {}
     for name, given in {"with": fundamentals, "without": None}.items():
         samples = ranking({"size": "market_cap"}, fundamentals=given, stocks=20, days=400)

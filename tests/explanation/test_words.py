@@ -64,10 +64,11 @@ def test_a_word_deep_in_a_long_text_is_found_for_each_of_three_classes():
 
 
 def test_a_transformer_is_explained_too():
-    from dartboard.models.text.transformer import TextTransformer
+    from dartboard.models.text.transformer import TransformerClassifier
 
     texts, y = planted(500)
-    model = TextTransformer(**SMALL)
+    tiny = {"hidden_size": 24, "intermediate_size": 24, "num_hidden_layers": 1}
+    model = TransformerClassifier(architecture=tiny, epochs=3, learning_rate=0.005)
     found = evaluated(texts, np.array(["good", "bad"])[y], model).explain()
     assert set(found.words["word"].head(2)) <= {*SIGNS[0], *SIGNS[1]}
 

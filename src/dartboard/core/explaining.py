@@ -89,14 +89,14 @@ def factor_table(samples: Samples, horizons: Sequence[int] = HORIZONS) -> Explan
         raise DartboardError(f"samples is a {type(samples).__name__}. Make them with dartboard.make_samples.")
     horizons, samples = Options(horizons=horizons).horizons, samples.labelled()
     task = task_class(samples.task)(samples)
-    if not (len(samples) and samples.feature_names) or task.outcomes() is None:
+    if not (len(samples) and samples.feature_names) or task.outcomes(samples.table) is None:
         raise DartboardError(
             f"A factor table needs labelled samples with features and an ordered target, and "
             f"dataset={samples.name or task.name} has none here. Try dataset=winner_loser."
         )
-    keys = _keys(task, np.arange(len(samples)), pl.lit(0))
+    keys = _keys(task, samples.table.with_columns(fold=0))
     within_dates = task.within_dates or is_cross_section(samples.table)
-    found = Outcomes(keys, samples.bars, horizons).of_features(samples, within_dates)
+    found = Outcomes(keys, samples.bars, horizons).of_features(samples, np.arange(len(samples)), within_dates)
     return _joined(
         _title("Factors", samples, keys), [found, Explanation(notes=[_OVER_TIME] * (not within_dates))]
     )
@@ -105,7 +105,7 @@ def factor_table(samples: Samples, horizons: Sequence[int] = HORIZONS) -> Explan
 def explain(result: Result, options: Options, refit: Callable[[int], Any] | None = None) -> Explanation:
     """What `Result.explain` does. `refit` gives a fold's model, for a result that has no folds of its own."""
     explainer = _Explainer(result, options, refit or _refit_of(result))
-    title = _title(result.names["model"], result.task.samples, result.predictions, "test ")
+    title = _title(result.names["model"], result.task.samples, explainer.first, "test ")
     leaky = Explanation(notes=[_LEAKY] * (not result.chronological))
     return _joined(title, [leaky, *explainer.of_models(), *explainer.of_factors(), *explainer.of_styles()])
 
@@ -126,7 +126,7 @@ class _Explainer:
             self.predictions = self.predictions.sort("known_at", "fold", maintain_order=True)
         self.first = first_of_each(self.predictions)
         self.said = self.task.said_and_true(self.first)["said"]
-        self.ordered = self.task.outcomes() is not None
+        self.ordered = self.task.outcomes(self.first) is not None
         self.within_dates = self.task.within_dates or (
             "text" not in self.samples.table.columns and is_cross_section(self.first)
         )
@@ -141,12 +141,12 @@ class _Explainer:
     def of_factors(self) -> Iterator[Explanation]:
         if not (self.wants("score", "factors") and self.ordered):
             return
-        keys = _keys(self.task, self.rows, self.first["fold"])
+        keys = _keys(self.task, self.first)
         outcomes = Outcomes(keys, self.samples.bars if self.samples.dated else None, self.options.horizons)
         if self.wants("score"):
             yield outcomes.of_score(self.said, self.within_dates)
         if self.wants("factors") and self.samples.feature_names:
-            yield outcomes.of_features(self.samples, self.within_dates)
+            yield outcomes.of_features(self.samples, self.rows, self.within_dates)
         yield Explanation(notes=[_OVER_TIME] * (self.samples.bars is not None and not self.within_dates))
 
     def of_styles(self) -> Iterator[Explanation]:
@@ -227,18 +227,15 @@ def _alike(now: pl.Series, then: pl.Series) -> bool:
     return bool(np.allclose(now, then, 1e-3, 1e-6)) if now.dtype.is_numeric() else now.equals(then)
 
 
-def _keys(task: Task, rows: np.ndarray, fold: pl.Series | pl.Expr) -> pl.DataFrame:
-    """What is needed of these rows of the samples."""
-    wanted = pl.selectors.by_name("sample_id", "symbol", "known_at", "label_end", "row", require_all=False)
-    return task.samples.table.select(wanted, outcome=task.outcomes())[rows].with_columns(fold=fold)
+def _keys(task: Task, table: pl.DataFrame) -> pl.DataFrame:
+    return table.select("sample_id", "symbol", "known_at", "label_end", "fold", outcome=task.outcomes(table))
 
 
 def _title(subject: str, samples: Samples, table: pl.DataFrame, kind: str = "") -> str:
     times = table["known_at"]
     period = f", {times.min():%Y-%m-%d} to {times.max():%Y-%m-%d}" if samples.dated else ""  # type: ignore[str-bytes-safe]
     simulated = "simulated " * samples.simulated
-    count = table["sample_id"].n_unique()
-    return f"{subject} on {samples.name or 'its dataset'}: {count:,} {simulated}{kind}samples{period}"
+    return f"{subject} on {samples.name or 'its dataset'}: {len(table):,} {simulated}{kind}samples{period}"
 
 
 def _joined(title: str, parts: list[Explanation]) -> Explanation:

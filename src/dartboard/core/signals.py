@@ -223,7 +223,7 @@ _SPEAKS = ("score", "prediction", "tone", "class", "confidence")
 
 def _unlike(task: Task, covered: np.ndarray, within: np.ndarray) -> str:
     """Says so if the covered samples turned out otherwise than the rest."""
-    if (outcomes := task.outcomes()) is None:
+    if (outcomes := task.outcomes(task.samples.table)) is None:
         return ""
     values = outcomes.cast(pl.Float64).to_numpy()
     own, rest = (values[within & side & np.isfinite(values)] for side in (covered, ~covered))

@@ -35,7 +35,7 @@ class Ruler:
     within_dates: bool
 
     def relate(
-        self, factors: np.ndarray, outcomes: np.ndarray, blocks: Sequence[Blocks]
+        self, factors: np.ndarray, outcomes: Sequence[np.ndarray], blocks: Sequence[Blocks]
     ) -> list[list[Relation]]:
         """By factor and then by outcome. Both have a row for each, and each outcome has its `blocks`."""
         if not self.within_dates:
@@ -97,7 +97,7 @@ class Ruler:
         span = max(MIN_TRAILING, int(instant[-1] * TRAILING_SHARE))
         return np.searchsorted(instant, instant - span, "right"), np.searchsorted(instant, instant, "right")
 
-    def _by_date(self, factors: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+    def _by_date(self, factors: np.ndarray, outcomes: Sequence[np.ndarray]) -> np.ndarray:
         """What `relate_date` gives, by factor, outcome and date."""
         from dartboard.explanation.kernels import relate_date
 
@@ -106,13 +106,13 @@ class Ruler:
         for out, start, stop in zip(found, edges, edges[1:], strict=False):
             x, y = (
                 np.ascontiguousarray(np.where(np.isfinite(part), part, np.inf), float)
-                for part in (factors[:, start:stop], outcomes[:, start:stop])
+                for part in (factors[:, start:stop], np.array([own[start:stop] for own in outcomes]))
             )
             relate_date(x, x.argsort(axis=1), y, y.argsort(axis=1), out)
         return np.moveaxis(found, 0, 2)
 
     def _over_time(
-        self, factors: np.ndarray, outcomes: np.ndarray, blocks: Sequence[Blocks]
+        self, factors: np.ndarray, outcomes: Sequence[np.ndarray], blocks: Sequence[Blocks]
     ) -> Iterator[list[Relation]]:
         orders = [outcome.argsort() for outcome in outcomes]
         for factor in factors:

@@ -23,23 +23,23 @@ class Outcomes:
 
     def __init__(self, keys: pl.DataFrame, bars: pl.DataFrame | None, horizons: Sequence[int]) -> None:
         self.keys, self.horizons = keys, [] if bars is None else list(horizons)
-        self.values = keys["outcome"].cast(pl.Float64).to_numpy()[None]
+        self.values = [keys["outcome"].cast(pl.Float64).to_numpy()]
         if bars is not None and self.horizons:
             self.calendar = bars["time"].unique().sort().to_numpy()
             returns = forward_returns(keys.select("symbol", time="known_at"), bars, self.horizons)
-            self.values = np.vstack([self.values, returns])
+            self.values.extend(returns)
 
     def of_score(self, score: pl.Series, within_dates: bool) -> Explanation:
         """On every row."""
         values = score.cast(pl.Float64).to_numpy()[None]
         return self._tables([SCORE], values, slice(None), within_dates)
 
-    def of_features(self, samples: Samples, within_dates: bool) -> Explanation:
-        """Tested together, and in both directions."""
+    def of_features(self, samples: Samples, at: np.ndarray, within_dates: bool) -> Explanation:
+        """Tested together, and in both directions. `at` has each key's row of the samples."""
         assert samples.features is not None
         names = samples.feature_names
         rows = thinned(self.keys["known_at"], MAX_VALUES[within_dates] // len(names))
-        features = samples.features.select(names)[self.keys["row"].gather(rows)]
+        features = samples.features.select(names)[samples.table["row"].gather(at[rows])]
         values = features.cast(pl.Float32 if within_dates else pl.Float64).to_numpy().T
         found = self._tables(
             [f"{n} (feature)" if n == SCORE else n for n in names], values, rows, within_dates
@@ -59,7 +59,7 @@ class Outcomes:
     ) -> Explanation:
         ruler = Ruler(self.keys[rows], within_dates)
         blocks = [ruler.blocks(), *(ruler.blocks(self._end(ruler.units, bars)) for bars in self.horizons)]
-        found = ruler.relate(values, self.values[:, rows], blocks)
+        found = ruler.relate(values, [outcome[rows] for outcome in self.values], blocks)
         ics = [own[0].ic for own in found]
         factors = pl.DataFrame({"factor": names}).with_columns(
             *with_intervals(ics, "ic"),

@@ -156,7 +156,7 @@ def _put(X: Any, column: int, values: np.ndarray) -> None:
 
 def _falls(task: Task, ruler: Ruler, rows: np.ndarray, said: pl.DataFrame, count: int) -> list[Estimate]:
     """`said` has the usual answers, and then those of `count` shuffles, some number of times over."""
-    outcomes, classes = task.outcomes(), []
+    outcomes, classes = task.outcomes(task.samples.table), []
     if outcomes is None:
         outcomes = task.samples.table["target"].cast(pl.String)
         classes = outcomes.unique().sort().to_list()

@@ -85,7 +85,7 @@ class Styles:
         if not (names := [name for name in EXPOSURES if name in self.known]):
             return Explanation(notes=notes)
         values = np.array([self.known[name].cast(pl.Float64).to_numpy() for name in names])
-        found = ruler.relate(values, score.cast(pl.Float64).to_numpy()[None], [ruler.blocks()])
+        found = ruler.relate(values, [score.cast(pl.Float64).to_numpy()], [ruler.blocks()])
         table = with_intervals([own[0].ic for own in found], "exposure")
         table = table.select(pl.Series("style", names), pl.all().clip(-1, 1)).drop_nulls("exposure")
         return Explanation(exposures=table, notes=notes)

@@ -14,6 +14,8 @@ from dartboard.market.endings import endings
 from dartboard.market.faults import CLEARANCE_DAYS
 
 LONGEST_HOLIDAY = np.timedelta64(14, "D")
+_AT_ONCE = 10_000
+"""So many purchases of a few stocks, and the bars that they look up, stay in the processor's cache."""
 _SOLD = {"merged": "merger", "liquidated": "liquidation", "halted": "still_halted", "trading": "still_halted"}
 
 
@@ -67,12 +69,16 @@ def forward_returns(events: pl.DataFrame, bars: pl.DataFrame, horizons: Sequence
     """The `forward_return` of `holdings` alone, with a row for each horizon. NaN where it is left out."""
     trades = _Trades(bars)
     position, stock = trades.locate(events)
-    # In the order of the bars, searches and look-ups stay in the processor's cache.
     order = np.argsort(stock.astype(np.min_scalar_type(len(trades.symbols))), kind="stable")
-    returns = np.empty((len(horizons), len(order)))
-    for row, held in zip(returns, trades.hold(position[order], stock[order], horizons), strict=True):
-        row[order] = np.where(held.no_prices | held.unfinished | held.no_entry, np.nan, held.forward_return)
-    return returns
+    returns = np.empty((len(order), len(horizons)))
+    for rows in np.array_split(order, 1 + len(order) // _AT_ONCE):
+        returns[rows] = np.column_stack(
+            [
+                np.where(held.no_prices | held.unfinished | held.no_entry, np.nan, held.forward_return)
+                for held in trades.hold(position[rows], stock[rows], horizons)
+            ]
+        )
+    return returns.T
 
 
 def count_sales(sold: pl.Series) -> dict[str, float]:
@@ -83,10 +89,15 @@ def count_sales(sold: pl.Series) -> dict[str, float]:
 
 def crosses_hole(calendar: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
     """Whether the prices of the whole market skip a stretch between these positions of its calendar."""
+    holes = _holes(calendar)
+    return holes[last] > holes[np.maximum(first, 0)]
+
+
+def _holes(calendar: np.ndarray) -> np.ndarray:
+    """How many such stretches lie before each position."""
     steps = np.diff(calendar)
     usual = np.sort(steps)[len(steps) // 2 :][:1]  # The median, or nothing if there is no step.
-    holes = np.append(0, (steps > LONGEST_HOLIDAY + 2 * usual).cumsum())
-    return holes[last] > holes[np.maximum(first, 0)]
+    return np.append(0, (steps > LONGEST_HOLIDAY + 2 * usual).cumsum())
 
 
 class _Held(NamedTuple):
@@ -112,17 +123,25 @@ class _Trades:
                 "The prices hold no traded bar. Check data.prices, data.symbols and the dates."
             )
         self.bars, self.calendar = bars, bars["time"].unique().sort().to_numpy()
+        self.holes = _holes(self.calendar)
         self.symbols = bars["symbol"].rle().struct.field("value")
         traded = bars.select("time", "open", "close", "segment", "fault", stock=pl.col("symbol").rle_id())
         traded = traded.filter(bars["traded"])
         self.position = np.searchsorted(self.calendar, traded["time"].to_numpy())
-        self.keys = traded["stock"].to_numpy().astype(np.int64) * len(self.calendar) + self.position
+        self.keys = np.multiply(traded["stock"].to_numpy(), len(self.calendar), dtype=np.int64)
+        self.keys += self.position
+        # Each stock's first row, after one for the stock numbered -1.
+        self.firsts = np.searchsorted(self.keys, np.arange(-1, len(self.symbols) + 1) * len(self.calendar))
         self.open, self.close, self.segment, self.fault = (
             traded[name].to_numpy() for name in ("open", "close", "segment", "fault")
         )
         rows, jumps = np.flatnonzero(self.fault), np.zeros(len(self.keys))
         jumps[rows] = np.log(self.close[rows] / self.close[rows - 1])
-        self.faults, self.jumps = self.fault.cumsum(), jumps.cumsum()
+        self.jumps = jumps.cumsum(out=jumps)
+
+    @cached_property
+    def faults(self) -> np.ndarray:
+        return self.fault.cumsum()
 
     @cached_property
     def _endings(self) -> pl.DataFrame:
@@ -142,22 +161,22 @@ class _Trades:
         keys, size = self.keys, len(self.calendar)
         start = stock * size
         entry = np.searchsorted(keys, start + position, side="right")
-        unlisted = (stock < 0) | (entry == np.searchsorted(keys, start))
+        unlisted = (stock < 0) | (entry == self.firsts[stock + 1])
         before, entry = entry - 1, np.minimum(entry, len(keys) - 1)
         no_open, entered = np.isnan(self.open[entry]), keys[entry] - start
-        trading = keys[before] == start + position
+        trading, holes = keys[before] == start + position, self.holes[np.maximum(position, 0)]
         for horizon in horizons:
             if isinstance(horizon, bool) or not isinstance(horizon, int | np.integer) or horizon < 1:
                 raise DartboardError(f"horizon={horizon}: give a whole number of bars, 1 or more.")
             end = np.minimum(position + min(horizon, size), size - 1)
-            exit_, sellable = self.first_from(stock, end)
+            exit_, sellable = self.first_from(stock, end, likely=before + end - position)
             missed = (entry == before) | (entered > end) | (no_open & (entry == exit_))
             frozen = missed & trading & ~(no_open & (horizon == 1))
             bought = np.where(frozen, before, entry)
             price = np.where(frozen | no_open, self.close[bought], self.open[bought])
             earned = self.close[exit_] / price * np.exp(self.jumps[bought] - self.jumps[exit_]) - 1
             no_prices, unfinished = (
-                unlisted | crosses_hole(self.calendar, position, end),
+                unlisted | (self.holes[end] > holes),
                 position > size - 1 - horizon,
             )
             yield _Held(earned, end, bought, exit_, sellable, frozen, no_prices, unfinished, missed & ~frozen)
@@ -168,11 +187,17 @@ class _Trades:
         position = np.searchsorted(self.calendar, table["time"].to_numpy(), side="right") - 1
         return position, stock.fill_null(-1).to_numpy()
 
-    def first_from(self, stock: np.ndarray, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each stock's first trade at `position` or later, and whether it has one. If not, its last trade."""
-        size = len(self.calendar)
-        found = np.searchsorted(self.keys, stock * size + position)
-        stops = np.searchsorted(self.keys, np.arange(len(self.symbols) + 2) * size - size)[stock + 2]
+    def first_from(
+        self, stock: np.ndarray, position: np.ndarray, likely: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each stock's first trade at `position` or later, and whether it has one. If not, its last trade.
+
+        Only where the `likely` row is not that very bar is it searched for.
+        """
+        wanted, stops = stock * len(self.calendar) + position, self.firsts[stock + 2]
+        found = np.zeros_like(wanted) if likely is None else likely.clip(0, len(self.keys) - 1)
+        missed = np.flatnonzero(self.keys[found] != wanted)
+        found[missed] = np.searchsorted(self.keys, wanted[missed])
         return np.minimum(found, stops - 1), found < stops
 
     def verdict(self, stock: np.ndarray, rows: np.ndarray) -> np.ndarray:

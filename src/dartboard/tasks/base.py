@@ -239,9 +239,9 @@ class Task(ABC):
         )
         return replace(self.samples, table=table.with_columns(outcomes[rng.permutation(len(table))]))
 
-    def outcomes(self) -> pl.Series | None:
-        """For each sample, the number that a higher score foretells. None if its classes have no order."""
-        target = self.samples.table["target"]
+    def outcomes(self, table: pl.DataFrame) -> pl.Series | None:
+        """Of samples or predictions, the number that a higher score foretells. None of unordered classes."""
+        target = table["target"]
         return target if target.dtype.is_numeric() and len(self.samples.classes) <= 2 else None
 
     def said_and_true(self, predictions: pl.DataFrame) -> pl.DataFrame:

@@ -208,9 +208,10 @@ class Forecast(Task):
         paths = self.targets(None, rng.permutation(len(table))) * table["last_close"].to_numpy()[:, None]
         return replace(self.samples, table=table.with_columns(target=pl.Series(paths)))
 
-    def outcomes(self) -> pl.Series:
-        """The first step's return."""
-        return self.samples.table["target"].arr.first() / self.samples.table["last_close"] - 1
+    def outcomes(self, table: pl.DataFrame) -> pl.Series:
+        """The return. A sample has a whole path, whose first step stands for it."""
+        target = table["target"]
+        return (target if target.dtype.is_numeric() else target.arr.first()) / table["last_close"] - 1
 
     def said_and_true(self, predictions: pl.DataFrame) -> pl.DataFrame:
         return predictions.filter(horizon=1).select(

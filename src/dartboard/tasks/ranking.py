@@ -38,8 +38,8 @@ class Ranking(Task):
     within_dates = True
     starts_at_next_open = True
 
-    def outcomes(self) -> pl.Series:
-        return self.samples.table["forward_return"]
+    def outcomes(self, table: pl.DataFrame) -> pl.Series:
+        return table["forward_return"]
 
     def targets(self, model: Any, rows: np.ndarray) -> np.ndarray:
         return self._ranks[rows] if is_regressor(model) else super().targets(model, rows)

@@ -152,5 +152,8 @@ def _exposure(found: Explanation) -> str:
         for row in rows
         if abs(row["exposure"]) >= LEANING and (row["low"] or nan) * (row["high"] or nan) > 0
     ]
-    figures = ", ".join(f"{row['style']} {row['exposure']:+z.2f}" for row in rows)
+    figures = ", ".join(
+        f"{row['style']} {row['exposure']:+z.2f}" + " (too few dates to test)" * (row["low"] is None)
+        for row in rows
+    )
     return f"High scores go with {', '.join(leans) or 'no style clearly'}. Rank correlations: {figures}."
