@@ -1,16 +1,17 @@
 # @package _global_
-# The best daily ranking found on data to 2021: trained once on it, and tested from 2022 on.
+# The best weekly ranking that a walk-forward over 2020 to 2024 found on the whole Korean market. Refitted yearly.
 defaults:
   - override /dataset: winner_loser
-  - override /features: anomalies
+  - override /features: winners
   - override /model: rank_blend
-  - override /validation: holdout
+  - override /validation: wfv
 
 dataset:
-  rebalance: daily
+  rebalance: weekly
 
 validation:
-  start: "2022-01-01"
+  start: "2020-01-01"
+  test_size: 53
 
 backtest:
-  buffer: 3.0  # Chasing each day's top tenth would cost a fifth of the portfolio a year.
+  buffer: 3.0  # A holding stays while it is in the best three tenths, which saves most of the trading.

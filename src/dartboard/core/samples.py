@@ -24,8 +24,8 @@ def make_samples(dataset: str | Callable[..., Samples], **settings: Any) -> Samp
     Parameters
     ----------
     dataset
-        What to predict: `direction`, `volatility`, `forecast`, `winner_loser`, `trading`, `disclosure_down`,
-        `disclosure_up` or `text`; or a builder of your own.
+        What to predict: `direction`, `volatility`, `forecast`, `winner_loser`, `plunges`, `trading`,
+        `disclosure_down`, `disclosure_up` or `text`; or a builder of your own.
     **settings
         - The tables that it reads: `prices`, `filings`, `fundamentals`, `texts` and `index`. Each is a
           pandas frame, a Polars frame or a path. With none, the dataset's embedded data is used.

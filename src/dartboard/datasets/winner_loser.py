@@ -101,7 +101,7 @@ def build(
     universe = candidates.filter(pl.col("left_out").is_null()).drop("left_out")
     if universe.is_empty():
         raise DartboardError(
-            f"dataset=winner_loser compares stocks, and no date has {MIN_STOCKS} that pass its filters (the "
+            f"This dataset compares stocks, and no date has {MIN_STOCKS} that pass its filters (the "
             f"prices hold {bars['symbol'].n_unique():,}). Give more stocks, or lower dataset.min_history, "
             "min_price or min_value."
         )
