@@ -18,6 +18,7 @@ import dartboard
 from dartboard.cli import main
 from dartboard.experiment import run
 from dartboard.experiment.shipping.runs import predict
+from dartboard.experiment.tracked import load_run
 from dartboard.experiment.tuning import tune
 
 RELEASE = "fdaa541"
@@ -72,6 +73,16 @@ def test_a_model_gives_the_same_scores_through_predict_and_mlflow(name, runs):
         assert found["sample_id"].to_list() == expected["sample_id"].to_list()
         column = "score" if "score" in found.columns else "prediction"
         np.testing.assert_allclose(found[column], expected[column], rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", CELLS)
+def test_a_run_opens_again_with_its_predictions_and_model(name, runs):
+    tracked = load_run(runs[name]["id"])
+    stored = pl.read_parquet(tracked.record.read("predictions.parquet"))
+    assert tracked.result.model is not None
+    assert tracked.result.predictions.height > 0.9 * stored.height
+    if not tracked.notes and name != "trader":  # Its orders were filled at any size.
+        assert tracked.result.evidence.score == pytest.approx(runs[name]["score"])
 
 
 def test_its_own_configs_run_on_its_stored_tables_and_labels():

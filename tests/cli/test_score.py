@@ -75,8 +75,10 @@ def test_other_costs_are_tries_of_paying_and_none_of_skill(samples, capsys):
     ).records
     assert backtest_run(first.run_id).records[0].run_id == first.run_id
     [dear] = run([*ON, "model=ridge", "validation=holdout", "backtest.fee=0.01"], jobs=1).records
-    text = said(capsys, "backtest", first.run_id[:8], "backtest.fee=0.01")
+    text = said(capsys, "backtest", first.run_id[:8], "backtest.fee=0.01", "--out", "traded")
     assert "pays after costs: no" in text and "costs a year" in text
+    assert f"{pl.read_csv('traded/trades.csv').height} trades. At the end it holds" in text
+    assert f"{pl.read_csv('traded/capital.csv')['total_return'][-1]:+.1%}" in text
     again = Tracker().record(run_id(text))
     assert again.metrics["rank_ic"] == pytest.approx(first.metrics["rank_ic"])
     assert again.metrics["total_return"] < first.metrics["total_return"]

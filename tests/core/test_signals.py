@@ -144,6 +144,11 @@ def test_each_way_to_hold_a_signal_gives_the_same_predictions():
         (lambda t: t.rename({"score": "a"}).with_columns(b=1.0), "'a', 'b' could each be the score"),
         (lambda t: t.rename({"score": "alpha"}).with_columns(signal=1.0), "could each be the score"),
         (lambda t: t.rename({"score": "rank"}), "could be the best or the worst"),
+        (lambda t: t.filter(symbol="990002"), "only one on each date"),
+        (
+            lambda t: pl.concat(t.with_columns(pl.col("score") * h, horizon=h) for h in (5, 20)),
+            "another score",
+        ),
         (lambda t: t.drop("score"), "no column holds the score"),
         (lambda t: t.drop("date"), "nothing that says which sample"),
         (lambda t: pl.concat([t, t.head(1).with_columns(score=9.0)]), "another score than the frame, row 0"),
@@ -232,6 +237,7 @@ def test_a_probability_is_cut_at_a_half_a_signed_score_at_0_and_any_at_its_thres
     signed = noise(samples("direction").table).with_columns(pl.col("score") + 0.7)
     for signal, options in (
         (signed, {}),
+        (signed.with_columns(pl.col("score") > 0), {}),
         (signed.with_columns(score=1 / (1 + (-pl.col("score")).exp())), {}),
         (signed.with_columns(pl.col("score") + 50), {"threshold": 50}),
         (signed.with_columns(50 - pl.col("score")), {"threshold": 50, "reverse": True}),
@@ -305,9 +311,15 @@ def test_a_leak_and_a_picked_subset_are_flagged_and_noise_is_not():
 
 
 def test_rows_that_a_model_was_trained_on_are_left_out(tmp_path):
-    signal = noise(daily().table).with_columns(in_training_period=pl.col("date") < friday())
-    (tmp_path / "scores.csv").write_bytes(csv_bytes(signal))
-    assert dartboard.score("scores.csv", daily()).predictions["known_at"].min().date() == friday()
+    early = pl.col("date") < friday()
+    for mark in (
+        early.alias("in_training_period"),
+        early.replace_strict({True: "train", False: "test"}).alias("split"),
+    ):
+        (tmp_path / "scores.csv").write_bytes(csv_bytes(noise(daily().table).with_columns(mark)))
+        assert dartboard.score("scores.csv", daily()).predictions["known_at"].min().date() == friday()
+    shuffled = noise(daily().table).with_columns(fold=pl.int_range(pl.len()) % 5)
+    assert dartboard.score(shuffled, daily()).verdict.status == "not_chronological"
 
 
 def test_a_constant_score_is_reported_and_picks_no_portfolio():

@@ -34,16 +34,20 @@ class Matched:
 
 
 def align(reading: Reading, task: Task, max_age: float | None = None, by_id: bool = False) -> Matched:
-    """By the most exact key that finds any sample. A bar's id holds its time, so there times go first."""
+    """By the most exact key that finds any sample. A bar's id holds its time, so there times go first.
+
+    `by_id` is for the table of a run whose folds were shuffled, and may each have scored the same sample.
+    """
     signal, table = reading.table, task.samples.table.with_row_index("sample")
     has = set(signal.columns)
     in_time = "time" in has and task.samples.dated and ("symbol" in has or "text" not in table.columns)
     if "sample_id" in has and (by_id or "text" in table.columns or not (in_time and "symbol" in has)):
+        folds = ["fold"] * (by_id and "fold" in has)
         found = table.select("sample", "sample_id").join(
-            _distinct(reading, signal, ["sample_id"]), "sample_id"
+            _distinct(reading, signal, ["sample_id", *folds]), "sample_id"
         )
         if found.height:
-            return Matched(_values(found), "id")
+            return Matched(_values(found).sort(*folds, "sample", maintain_order=True), "id")
     if "text" in has and "text" in table.columns and (found := _by_text(signal, table)).height:
         return Matched(_values(found), "text")
     if in_time and (matched := _in_time(reading, task, max_age)).table.height:
@@ -140,7 +144,6 @@ def _lifetimes(spoken: np.ndarray) -> np.ndarray:
 def _distinct(reading: Reading, signal: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     """Less exact repeats. Two rows that say different things of one sample are refused."""
     keys = [*keys, *["horizon"] * ("horizon" in signal.columns)]
-    keys += ["fold"] * ("fold" in signal.columns and "sample_id" in keys)
     if not signal.select(keys).is_duplicated().any():
         return signal
     signal = signal.unique(
@@ -157,7 +160,7 @@ def _distinct(reading: Reading, signal: pl.DataFrame, keys: list[str]) -> pl.Dat
 
 
 def _values(found: pl.DataFrame) -> pl.DataFrame:
-    order = [name for name in ("fold", "sample", "horizon") if name in found.columns]
+    order = [name for name in ("sample", "horizon") if name in found.columns]
     return found.drop(*_KEYS, *_PLACE, strict=False).sort(order)
 
 

@@ -14,8 +14,10 @@ from dartboard.backtest import Settings
 from dartboard.core.alignment import Matched, align
 from dartboard.core.result import Result, assembled
 from dartboard.data.reading.frames import Source, is_path, place_of
-from dartboard.data.reading.signals import Wanted, signal_reading
+from dartboard.data.reading.signal_columns import Wanted
+from dartboard.data.reading.signals import signal_reading
 from dartboard.data.reading.table import Reading
+from dartboard.data.reading.wide import ASSUMED
 from dartboard.data.stored import read_notes
 from dartboard.datasets.samples import Samples
 from dartboard.errors import DartboardError
@@ -32,6 +34,7 @@ PLAUSIBLE = 0.2
 PERFECT = 0.99
 UNLIKE = 4.0
 """How many standard errors apart the outcomes of covered and other samples must be, to be called unlike."""
+_SPEAKS = ("score", "prediction", "tone", "class", "confidence")
 
 
 def score(
@@ -130,12 +133,18 @@ def scored(signal: Source, task: Task, options: Options, name: str | None = None
         raise DartboardError(f"dataset={samples.name or task.name} has no labelled sample in this data.")
     name = name or (Path(signal).resolve().name.partition(".")[0] if is_path(signal) else "") or "signal"
     symbols = set(samples.table["symbol"].unique().drop_nulls())
-    read = signal_reading(signal, Wanted(samples.classes, symbols, options.column, **reading))
+    read = signal_reading(
+        signal, Wanted(samples.classes, symbols, "horizon" in task.columns, options.column, **reading)
+    )
     chronological = not is_path(signal) or read_notes(Path(signal).expanduser()).get("chronological", True)
-    if "fold" in read.table.columns and {"sample_id", "time"} <= {*read.table.columns}:
+    if {"fold", "time"} <= {*read.table.columns}:
         spans = read.table.group_by("fold").agg(first=pl.min("time"), last=pl.max("time")).sort("first")
         chronological &= not (spans["first"] < spans["last"].shift()).any()
+    if "sample_id" not in read.table.columns:
+        read.table = read.table.drop("fold", strict=False)
     matched = align(read, task, options.max_age, by_id=not chronological)
+    if options.max_age is not None and not (task.scores_last and matched.by.endswith("date")):
+        raise DartboardError(f"{place}: each row is about one sample alone, so leave out max_age.")
     said = _meant(_since(matched.table, samples, options.since), options, place)
     try:
         predictions = task.adopt(said)
@@ -189,7 +198,10 @@ def _coverage(name: str, task: Task, rows: np.ndarray, matched: Matched, read: R
     )
     share, in_period = covered.mean(), covered[within].mean()
     used = [
-        source for field, sources in read.mapped.items() if field.startswith(_SPEAKS) for source in sources
+        source.replace("score" + ASSUMED, "a wide table")
+        for field, sources in read.mapped.items()
+        if field.startswith(_SPEAKS)
+        for source in sources
     ]
     text = f"{name} covers {len(rows):,} of the {len(samples):,} samples ({_percent(share)})"
     if not within.all():
@@ -216,9 +228,6 @@ def _coverage(name: str, task: Task, rows: np.ndarray, matched: Matched, read: R
     return Outputs(
         {"signal_coverage": float(share), "signal_coverage_in_period": float(in_period)}, tags=tags
     )
-
-
-_SPEAKS = ("score", "prediction", "tone", "class", "confidence")
 
 
 def _unlike(task: Task, covered: np.ndarray, within: np.ndarray) -> str:

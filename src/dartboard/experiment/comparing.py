@@ -67,7 +67,11 @@ def _board(tried: list[Run], ids: list[str]) -> Board | None:
 def _on_shared(tried: list[Run], ids: list[str]) -> list[Run]:
     """The runs on their shared samples, before all that was tried. There, each whole run still counts."""
     built: Built = {}
-    results = [load_run(run_id, model=False, built=built).result for run_id in ids]
+    opened = [load_run(run_id, model=False, built=built) for run_id in ids]
+    results, notes = (
+        [run.result for run in opened],
+        dict.fromkeys(note for run in opened for note in run.notes),
+    )
     if (shared := shared_samples(results)).is_empty():
         raise DartboardError(
             "These runs share no test sample with the same outcome, so they cannot be paired. Give runs of "
@@ -78,8 +82,16 @@ def _on_shared(tried: list[Run], ids: list[str]) -> list[Run]:
         task = result.task.on(result.task.samples)
         task.headline = results[0].task.headline
         run = on_samples(replace(result, task=task), shared).as_run()
-        now = {name: getattr(run, name) for name in ("evidence", "metrics", "tags")}
-        cut.append(replace(whole[run_id], configuration=f"{run_id} shared", **now))
+        tags = run.tags | {f"caveat_changed_{number}": note for number, note in enumerate(notes)}
+        cut.append(
+            replace(
+                whole[run_id],
+                configuration=f"{run_id} shared",
+                evidence=run.evidence,
+                metrics=run.metrics,
+                tags=tags,
+            )
+        )
     return [
         *cut,
         *(

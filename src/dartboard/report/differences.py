@@ -7,6 +7,8 @@ from math import isnan, nan
 
 import polars as pl
 
+from dartboard.backtest import Backtest
+from dartboard.errors import some
 from dartboard.metrics import METRICS
 from dartboard.report import wording
 from dartboard.verdicts import Board
@@ -49,6 +51,24 @@ def traded(figures: Mapping[str, float]) -> str:
         for name, (label, style) in _FIGURES.items()
         if not isnan(figures.get(name, nan))
     )
+
+
+def portfolio(backtest: Backtest, curve: pl.DataFrame) -> list[str]:
+    """Lines on the trades, the last holdings, and the return at each capital of `Backtest.by_capital`."""
+    holdings = backtest.holdings.filter(pl.col("time") == backtest.returns["time"][-1])
+    largest = holdings.sort(-pl.col("weight").abs(), "symbol").select("symbol", "weight").rows()
+    held = some([f"{symbol} {weight:.1%}" for symbol, weight in largest], 5)
+    lines = [
+        f"{wording.counted(backtest.trades.height, 'trade')}. At the end it holds {held or 'only cash'}.",
+        "",
+    ]
+    names = [name for name in curve.columns if name in _FIGURES]
+    rows = [["capital", *(_FIGURES[name][0] for name in names)]]
+    for row in curve.fill_null(nan).iter_rows(named=True):
+        cells = ("–" if isnan(row[name]) else f"{row[name]:{_FIGURES[name][1]}}" for name in names)
+        rows.append([f"{row['capital']:,.15g}", *cells])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return lines + ["  ".join(map(str.rjust, row, widths)) for row in rows]
 
 
 def _is(p_value: float) -> str:

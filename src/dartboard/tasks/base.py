@@ -172,6 +172,7 @@ class Task(ABC):
 
     def adopt(self, said: Said) -> pl.DataFrame:
         """As `predict`, from what an outside signal said. Nothing is fitted, and no outcome is looked at."""
+        said.refuse_threshold()
         score = said.required("score", "prediction", "tone")
         prediction = said.numbers("prediction") if "score" in said.table.columns else None
         return self.frame(said.rows).with_columns(
@@ -185,9 +186,7 @@ class Task(ABC):
     def with_idle(self, predictions: pl.DataFrame, by: str, idle: str) -> pl.DataFrame:
         """For trading: adds the period's samples whose `by` has no prediction, with 0 as their `idle`."""
         table, times = self.samples.table, predictions["known_at"]
-        period = table[table["known_at"].search_sorted(times.min()) :].filter(
-            pl.col("known_at") <= times.max()
-        )
+        period = table.filter(pl.col("known_at").is_between(times.min(), times.max()))
         if period.height == predictions.height:
             return predictions
         silent = period.join(predictions, on=by, how="anti").join(predictions, on="symbol", how="semi")

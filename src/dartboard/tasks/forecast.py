@@ -84,6 +84,7 @@ class Forecast(Task):
 
     def adopt(self, said: Said) -> pl.DataFrame:
         """From prices or from returns, which their size tells apart. A path that lacks a step is left out."""
+        said.refuse_threshold()
         steps, given = self.samples.horizon, said.table.with_columns(sample=said.rows)
         if "horizon" not in given.columns and steps > 1:
             raise DartboardError(

@@ -12,6 +12,7 @@ from sklearn.base import is_regressor
 
 from dartboard.backtest import Backtest, Settings, select
 from dartboard.data.stored import write_parquet
+from dartboard.errors import DartboardError
 from dartboard.labels.neutral import neutral_scores
 from dartboard.metrics.counts import ACCURACY
 from dartboard.metrics.ranks import DATE, OF_RANK_ICS, RANK_IC, rank_ics
@@ -50,6 +51,12 @@ class Ranking(Task):
         return self._scored(rows, score)
 
     def adopt(self, said: Said) -> pl.DataFrame:
+        said.refuse_threshold()
+        if self.samples.table["known_at"].gather(said.rows).is_unique().all():
+            raise DartboardError(
+                "A ranking compares stocks, and the signal scores only one on each date. "
+                "For a single stock, use dataset=direction or dataset=trading."
+            )
         score = said.numbers("score_1", "score", "tone", "prediction")
         if score is None or said.words is not None:
             score, _ = two_way(said, self.samples, self.samples.classes or ("Loser", "Winner"))

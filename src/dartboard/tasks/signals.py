@@ -55,6 +55,12 @@ class Said:
             raise DartboardError("This dataset needs a number for each sample. Add a column score.")
         return numbers
 
+    def refuse_threshold(self) -> None:
+        if self.threshold is not None:
+            raise DartboardError(
+                "threshold chooses between two classes, which this task does not. Leave it out."
+            )
+
     @property
     def words(self) -> pl.Series | None:
         """The `prediction`, if it is given in words."""
@@ -81,6 +87,7 @@ def two_way(said: Said, samples: Samples, classes: Sequence[str]) -> tuple[np.nd
 
 def many_way(said: Said, classes: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """A column of scores for each class, and the class that is predicted."""
+    said.refuse_threshold()
     columns = [f"score_{index}" for index in range(len(classes))]
     scores = said.table.select(columns).to_numpy() if {*columns} <= {*said.table.columns} else None
     if "class" in said.table.columns:

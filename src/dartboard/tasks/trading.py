@@ -54,7 +54,7 @@ class Trading(Task):
         """It is out of the market on the bars that it says nothing of."""
         wanted = np.zeros(len(self.samples), np.int64)
         wanted[said.rows] = two_way(said, self.samples, ("Flat", "Long"))[1]
-        rows = np.arange(said.rows[0], said.rows[-1] + 1)
+        rows = np.arange(said.rows.min(), said.rows.max() + 1)
         return self.frame(rows).with_columns(prediction=wanted[rows])
 
     def combine(self, predictions: pl.DataFrame) -> pl.DataFrame:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
@@ -14,48 +14,39 @@ from dartboard.data.reading.filings import receipt_numbers
 from dartboard.data.reading.formats import file_sheets, table_files
 from dartboard.data.reading.frames import UNNAMED, Source, frame_sheet, is_path, place_of
 from dartboard.data.reading.numbers import MISSING, read_numbers
-from dartboard.data.reading.sheet import Column, Sheet
-from dartboard.data.reading.symbols import CODE, date_in, is_korean, read_symbol_column, symbol_in
+from dartboard.data.reading.sheet import Sheet
+from dartboard.data.reading.signal_columns import (
+    KEYS,
+    SAID,
+    Wanted,
+    class_columns,
+    is_worded,
+    listed,
+    signal_fields,
+    without,
+)
+from dartboard.data.reading.symbols import (
+    CODE,
+    date_in,
+    is_korean,
+    looks_like_symbol,
+    read_symbol_column,
+    symbol_in,
+)
 from dartboard.data.reading.table import Fields, Reading, choose, data_rows, dated_rows, prose, with_index
-from dartboard.data.reading.times import SEOUL, check_zone, on_clock, period_ends, read_clock
+from dartboard.data.reading.times import SEOUL, check_zone, looks_like_time, on_clock, period_ends, read_clock
 from dartboard.data.reading.wide import lengthened
-from dartboard.errors import DartboardError, some
+from dartboard.errors import DartboardError
 
-KEYS = {
-    "sample_id": ["sampleid", *columns.FILINGS["filing_id"]],
-    "symbol": [*columns.SYMBOLS["symbol"], "asset", "stock", "coin", "종목", "market", "uniqueid"],
-    "time": ["knownat", "cutoff", "asof", *columns.FILINGS["time"], "ds", "month", "년월", "연월"],
-    "clock": columns.PRICES["clock"],
-    "text": [*columns.TEXTS["text"], *columns.FILINGS["title"]],
-    "horizon": ["horizon", "step", "h"],
-    "fold": ["fold"],
+_SPLITS = ["split", "segment", "set", "subset", "fold", "stage", "sample"]
+_UNTESTED = {
+    "rows that the model learnt from": {
+        "intrainingperiod": "true|1",
+        **dict.fromkeys(_SPLITS, "train(ing)?|val(id(ation)?)?|in.?sample"),
+    },
+    "rows recorded late": {"late": "true|1"},
 }
-_SAID = {
-    "score": "score scores signal alpha factor probability proba prob 점수 스코어 신호 시그널 확률",
-    "prediction": """prediction predictions pred preds predicted ypred yhat forecast predictedlabel predlabel
-        predictedclass answer output position rating action 예측 예측값 판단 포지션""",
-    "tone": "sentiment sentimentscore tone polarity 감성 감정 감성점수",
-    "label": "label class 라벨 레이블",
-    "confidence": "confidence certainty 신뢰도 확신도",
-    "lower": "lower yhatlower",
-    "upper": "upper yhatupper",
-}
-SAID = {name: spellings.split() for name, spellings in _SAID.items()}
-_UNTESTED = {"intrainingperiod": "rows from the model's training period", "late": "rows recorded late"}
-_NO_SCORE = r"|unnamed\d+|index|level\d|id|no|번호|target|y|ytrue|actual|truth|forwardreturn|labelend"
-_NUMBER = r"^[^\p{L}]*\d[^\p{L}]*([eE][-+]?\d+)?$"
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """What the reader must know of the samples, and the user's settings for the file."""
-
-    classes: Sequence[str] = ()
-    symbols: Collection[str] = ()
-    column: str | None = None
-    date_format: str | None = None
-    timezone: str | None = None
-    decimal: str | None = None
+"""By the reason to leave them out, the columns and values that mark rows which are no test."""
 
 
 def signal_reading(source: Source, wanted: Wanted) -> Reading:
@@ -80,33 +71,30 @@ def signal_reading(source: Source, wanted: Wanted) -> Reading:
 
 def _sheets(source: Source, wanted: Wanted) -> Iterator[Sheet]:
     """In long form. Of a workbook's sheets, those that have no key are notes."""
-    named = {name for names in (*SAID.values(), *_class_columns(wanted).values()) for name in names}
+    named = {name for names in (*SAID.values(), *class_columns(wanted).values()) for name in names}
     named |= {columns.key(wanted.column)} if wanted.column else set()
     known = columns.KNOWN | columns.vocabulary(KEYS) | named
     files = table_files(existing(source)) if is_path(source) else []
     for sheets in (file_sheets(file, known) for file in files) if files else [[frame_sheet(source, known)]]:
-        sheets = [
-            sheet
-            if named & {*map(columns.key, sheet.header)} and len(set(sheet.tickers)) < 2
-            else replace(lengthened(replace(sheet, names=()), "score"), names=sheet.names)
-            for sheet in sheets
-        ]
+        sheets = [_long(sheet, named, wanted) for sheet in sheets]
         yield from [sheet for sheet in sheets if with_index(sheet, choose(sheet, KEYS))] or sheets[:1]
         if not sheets:
             raise DartboardError(f"{source}: holds no table. Export it again.")
 
 
-def _class_columns(wanted: Wanted) -> dict[str, list[str]]:
-    prefixes = ("score", "prob", "proba", "probability", "p", "")
-    return {
-        f"score_{index}": [prefix + columns.key(name) for prefix in prefixes]
-        for index, name in enumerate(wanted.classes)
-        if not re.fullmatch(r"[-+.\d]*", name)
-    }
+def _long(sheet: Sheet, named: set[str], wanted: Wanted) -> Sheet:
+    """Only stocks make a table wide: a column for each of several models is no such thing."""
+    if named & {*map(columns.key, sheet.header)} and len(set(sheet.tickers)) < 2:
+        return sheet
+    long = replace(lengthened(replace(sheet, names=()), "score"), names=sheet.names)
+    if not long.was_wide:
+        return sheet
+    symbols = read_symbol_column(long.column(1)).drop_nulls().unique()
+    return long if any(symbol in wanted.symbols or looks_like_symbol(symbol) for symbol in symbols) else sheet
 
 
 def _rows(sheet: Sheet, reading: Reading, wanted: Wanted) -> pl.DataFrame:
-    fields = _fields(sheet, wanted)
+    fields = signal_fields(sheet := _tested(sheet, reading), wanted)
     content = [*(name for name in fields if name not in KEYS), "symbol", "text", "sample_id"]
     values: dict[str, pl.Series] = {}
     if "time" in fields or ("symbol" in fields and date_in(sheet.names)):
@@ -128,12 +116,14 @@ def _rows(sheet: Sheet, reading: Reading, wanted: Wanted) -> pl.DataFrame:
         values["time"] = _on_market_clock(sheet, fields, times, wanted)
     if not {"sample_id", "text", "time"} & values.keys():
         raise DartboardError(
-            f"{sheet.place}: found {_listed(sheet.header)}, but nothing that says which sample a row is "
+            f"{sheet.place}: found {listed(sheet.header)}, but nothing that says which sample a row is "
             "about. Add columns date and symbol, a column of receipt numbers, or one of the texts."
         )
     others = [name for name in fields if name not in ("sample_id", "text", "symbol", "time", "clock")]
     worded = [
-        name for name in others if name in ("prediction", "tone") and _is_worded(sheet.column(fields[name]))
+        name
+        for name in others
+        if name in ("prediction", "tone", "score") and is_worded(sheet.column(fields[name]))
     ]
     numbers = read_numbers({k: sheet.column(fields[k]) for k in others if k not in worded}, wanted.decimal)
     for name, found in numbers.items():
@@ -141,103 +131,23 @@ def _rows(sheet: Sheet, reading: Reading, wanted: Wanted) -> pl.DataFrame:
         endless = found.is_infinite() & ((found > 0) | (not name.startswith("score_")))
         sheet.column(fields[name]).refuse(endless, "is no usable score. Correct it, or leave it empty.")
         values[name] = found.cast(pl.Int64) if name in ("class", "fold", "horizon") else found
-    for name in worded[:1]:
+    for name in sorted(worded)[:1]:
         text = prose(sheet.column(fields[name]))
         values["prediction"] = text.set(text.str.contains(MISSING).fill_null(False), None)
-    part = reading.part(sheet, fields, values)
-    untested = [
-        (sheet.column(position).text().str.to_lowercase().is_in(["true", "1"]).fill_null(False), reason)
-        for position, name in enumerate(sheet.header)
-        if (reason := _UNTESTED.get(columns.key(name)))
-    ]
-    return reading.drop(part, *untested[0]) if untested else part
+    return reading.part(sheet, fields, values)
 
 
-def _fields(sheet: Sheet, wanted: Wanted) -> Fields:
-    if wanted.column is None or sheet.was_wide:
-        keys = _keys(sheet)
-        return keys | _said(_without(sheet, keys), keys, wanted)
-    if not (found := columns.candidates(sheet.header, [columns.key(wanted.column)])):
-        raise DartboardError(
-            f"{sheet.place}: has no column {wanted.column!r}. Set column to one of {_listed(sheet.header)}."
-        )
-    return _keys(_without(sheet, {"": found[0]})) | {"prediction": found[0]}
-
-
-def _keys(sheet: Sheet) -> Fields:
-    keys = with_index(sheet, choose(sheet, KEYS))
-    for position in columns.candidates(
-        sheet.header, ["id"]
-    ):  # Any other id could be a row number of any kind.
-        if sheet.column(position).text().str.contains(r"^20\d{12}$").all():
-            keys.setdefault("sample_id", position)
-    # The samples of an undated dataset have an empty time and symbol.
-    return {k: at for k, at in keys.items() if sheet.cells.is_empty() or sheet.column(at).text().count()}
-
-
-def _said(sheet: Sheet, keys: Fields, wanted: Wanted) -> Fields:
-    """`sheet` has no names left for the `keys`."""
-    header = sheet.header
-    if {"sample_id", "fold"} <= keys.keys() and {"prediction", "score", "target"} <= {*header}:
-        own = r"score(_\d+)?|prediction|lower|upper|baseline_without_text_\w+"
-        fields = {name: at for at, name in enumerate(header) if re.fullmatch(own, name)}
-        return {
-            "class" if wanted.classes and name == "prediction" else name: at for name, at in fields.items()
-        }
-    if sheet.was_wide and len(header) == 3:
-        return {"prediction": 2}
-    fields = choose(sheet, SAID | _class_columns(wanted))
-    if len(wanted.classes) > 2 and not all(
-        f"score_{index}" in fields for index in range(len(wanted.classes))
-    ):
-        fields = {name: at for name, at in fields.items() if name in SAID}
-    fields.pop("score_0" if len(wanted.classes) == 2 else "", None)
-    label = fields.pop("label", None)
-    answers = fields.keys() - {"confidence", "lower", "upper"}
-    # Beside a prediction, a label is the truth. Beside its own confidence, it is a text pipeline's answer.
-    if label is not None and (
-        not answers or (answers == {"score"} and _is_sure(sheet, label, fields, wanted))
-    ):
-        return fields | {"prediction": label}
-    named = [at for at, name in enumerate(header) if columns.key(name) in SAID["score"] + SAID["prediction"]]
-    rivals = (
-        [at for at in named if at not in fields.values()] if "score" not in map(columns.key, header) else []
-    )
-    if answers and not rivals:
-        return fields
-    rest = [
-        at
-        for at, name in enumerate(header)
-        if not re.fullmatch(_NO_SCORE, columns.key(name)) and at not in fields.values()
-        if columns.candidates([name], ["close", *columns.PRICES["name"]]) == [] or sheet.unit == "row"
-    ]
-    numeric = [at for at in rest if not _is_worded(sheet.column(at))]
-    choices = named if rivals else numeric or rest
-    if len(choices) == 1 and columns.key(header[choices[0]]) in ("rank", "ranking", "순위"):
-        raise DartboardError(
-            f"{sheet.place}: a {header[choices[0]]} of 1 could be the best or the worst. Set column to it, "
-            "and reverse too if 1 is the best."
-        )
-    if len(choices) != 1:
-        found = f"{_listed([header[at] for at in choices])} could each be" if choices else "no column holds"
-        raise DartboardError(f"{sheet.place}: {found} the score. Call one score, or set column to its name.")
-    return fields | {"prediction": choices[0]}
-
-
-def _is_sure(sheet: Sheet, label: int, fields: Fields, wanted: Wanted) -> bool:
-    """Whether the labels are words, and each score is as high as the likeliest of them must be."""
-    if not _is_worded(sheet.column(label)):
-        return False
-    score = read_numbers({"score": sheet.column(fields["score"])}, wanted.decimal)["score"]
-    return bool(score.is_between(1 / max(2, sheet.column(label).text().n_unique()), 1).all())
-
-
-def _is_worded(column: Column) -> bool:
-    if column.values.dtype.is_numeric():
-        return False
-    text = column.text().drop_nulls()
-    text = text.filter(~text.str.contains(MISSING))
-    return 2 * int(text.str.contains(_NUMBER).sum()) < len(text)
+def _tested(sheet: Sheet, reading: Reading) -> Sheet:
+    """Less the rows that are marked as no test, and with no name left for the columns that mark them."""
+    for reason, marks in _UNTESTED.items():
+        for position, name in enumerate(sheet.header):
+            if (pattern := marks.get(columns.key(name))) is None:
+                continue
+            column = sheet.column(position)
+            marked = column.text().str.contains(f"(?i)^({pattern})$").fill_null(False)
+            sheet = replace(sheet, cells=reading.drop(sheet.cells, marked, reason))
+            sheet = sheet if name == "fold" and not is_worded(column) else without(sheet, {"": position})
+    return sheet
 
 
 def _month_ends(sheet: Sheet, fields: Fields) -> Sheet:
@@ -252,8 +162,8 @@ def _month_ends(sheet: Sheet, fields: Fields) -> Sheet:
 def _on_market_clock(sheet: Sheet, fields: Fields, times: pl.DataFrame, wanted: Wanted) -> pl.Series:
     """Midnights stand for their dates, whatever zone they are given in."""
     dates_only = (times["time"] == times["time"].dt.truncate("1d")).all()
-    if dates_only and "clock" in fields:
-        clock = sheet.column(fields["clock"])
+    clock = sheet.column(fields["clock"]) if "clock" in fields else None
+    if dates_only and clock and not any(map(looks_like_time, clock.text().drop_nulls().head(1))):
         times = times.select(pl.all() + read_clock(clock))
     elif dates_only:
         return times["time"]
@@ -266,13 +176,3 @@ def _on_market_clock(sheet: Sheet, fields: Fields, times: pl.DataFrame, wanted: 
             )
         zone = SEOUL
     return on_clock(times, zone)
-
-
-def _without(sheet: Sheet, fields: Fields) -> Sheet:
-    return replace(
-        sheet, header=["" if at in fields.values() else name for at, name in enumerate(sheet.header)]
-    )
-
-
-def _listed(header: Sequence[str]) -> str:
-    return some([repr(name[:30]) for name in header if name]) or "no header"
