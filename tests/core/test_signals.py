@@ -106,6 +106,13 @@ def test_a_runs_own_predictions_give_its_metrics_and_verdict(dataset, model):
     )
 
 
+def test_a_signal_is_made_neutral_once():
+    on = samples("winner_loser", neutral=("size",))
+    first = dartboard.score(noise(on.table), on).predictions
+    assert first.group_by("known_at").agg(pl.corr("score", "neutral_size").abs())["score"].max() < 0.05
+    assert dartboard.score(first, on).predictions.equals(first)
+
+
 def test_the_table_of_a_run_that_trained_on_the_future_gets_no_verdict(tmp_path):
     run = dartboard.evaluate(GaussianNB(), samples("direction"), RandomHoldout())
     (tmp_path / "p.parquet").write_bytes(run.outputs().files["predictions.parquet"])

@@ -13,7 +13,7 @@ from sklearn.base import is_regressor
 from dartboard.backtest import Backtest, Settings, select
 from dartboard.data.stored import write_parquet
 from dartboard.errors import DartboardError
-from dartboard.labels.neutral import neutral_scores
+from dartboard.labels.neutral import NEUTRAL, neutral_scores, neutralised
 from dartboard.metrics.counts import ACCURACY
 from dartboard.metrics.ranks import DATE, OF_RANK_ICS, RANK_IC, rank_ics
 from dartboard.models.protocol import class_scores
@@ -60,6 +60,12 @@ class Ranking(Task):
         score = said.numbers("score_1", "score", "tone", "prediction")
         if score is None or said.words is not None:
             score, _ = two_way(said, self.samples, self.samples.classes or ("Loser", "Winner"))
+        table, given = self.frame(said.rows), pl.DataFrame({"score": score}).cast(pl.Float64)
+        # A score that is neutral already, as a run's own is, would change if it were made so again.
+        if table.select(NEUTRAL).width and np.allclose(
+            neutralised(table, given), given, 0, 1e-6 * score.std()
+        ):
+            return table.with_columns(given).with_columns(prediction=_better_half("score"))
         return self._scored(said.rows, score)
 
     def blend(self, tables: Sequence[pl.DataFrame], weights: np.ndarray) -> pl.DataFrame:
