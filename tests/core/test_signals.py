@@ -135,7 +135,15 @@ def test_each_way_to_hold_a_signal_gives_the_same_predictions():
     korean.to_pandas().to_csv("신호.csv", sep=";", decimal=",", encoding="cp949", index=False)
     monthly = long.with_columns(pl.col("date").dt.strftime("%Y-%m"))
     files = ["qlib.csv", "my_signal_scores.csv", "by_stock.csv", "pred_label.parquet", "신호.csv"]
-    for signal in (qlib, series.swaplevel(), wide, long.rename({"score": "mom12"}), monthly, *files):
+    for signal in (
+        qlib,
+        series.swaplevel(),
+        wide,
+        wide.assign(memo="checked"),
+        long.rename({"score": "mom12"}),
+        monthly,
+        *files,
+    ):
         found = dartboard.score(signal, samples("winner_loser")).predictions
         assert found["score"].to_list() == pytest.approx(long["score"].to_list())
     ranks = long.select("date", "symbol", rank=pl.col("score").rank(descending=True).over("date"))
@@ -264,6 +272,8 @@ def test_a_language_models_answers_by_receipt_number_or_text():
     found = dartboard.score("answers.jsonl", filings).predictions
     assert found["prediction"].to_list() == falls.tolist()
     assert found["score"].to_list() == pytest.approx(sure * (1.0 * falls - (words == "**positive**")))
+    unsure = table.select(rcept_no="sample_id", answer="label", confidence=pl.col("score").shift())
+    assert dartboard.score(unsure, filings).predictions["score"].is_finite().all()
     by_text = table.select("symbol", "text", date="known_at", sentiment=sure - 0.75)
     assert dartboard.score(by_text, filings).predictions["score"].to_list() == pytest.approx(0.75 - sure)
 

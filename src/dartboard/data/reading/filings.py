@@ -140,7 +140,7 @@ def receipt_numbers(column: Column) -> pl.Series:
     """As DART writes them, whatever a spreadsheet has made of them. Any other id stays as it is."""
     ids = unabridged(column.text().str.normalize("NFKC")).str.replace(r"\.0+$", "").str.strip_chars("='\"")
     ids = ids.zip_with(
-        ~ids.str.contains(r"^\d{1,3}(,\d{3})+$").fill_null(False), ids.str.replace_all(",", "")
+        ~ids.str.contains(r"^\d{1,3}([,. ]\d{3})+$").fill_null(False), ids.str.replace_all("[,. ]", "")
     )
     column.refuse(ids.is_null(), "should be the receipt number. Fill it in.")
     column.refuse(

@@ -32,6 +32,7 @@ from dartboard.data.reading.symbols import (
     looks_like_symbol,
     read_symbol_column,
     symbol_in,
+    tidy_symbol,
 )
 from dartboard.data.reading.table import Fields, Reading, choose, data_rows, dated_rows, prose, with_index
 from dartboard.data.reading.times import SEOUL, check_zone, looks_like_time, on_clock, period_ends, read_clock
@@ -65,6 +66,8 @@ def signal_reading(source: Source, wanted: Wanted) -> Reading:
     table = reading.drop(
         table, table.select(pl.any_horizontal(pl.col(said).is_null())).to_series(), "blank scores"
     )
+    if "confidence" in table.columns:  # An answer that gives none is as sure as most.
+        table = table.with_columns(pl.col("confidence").fill_null(pl.median("confidence")).fill_null(1))
     reading.table = reading.join([table], place)
     return reading
 
@@ -86,6 +89,11 @@ def _long(sheet: Sheet, named: set[str], wanted: Wanted) -> Sheet:
     """Only stocks make a table wide: a column for each of several models is no such thing."""
     if named & {*map(columns.key, sheet.header)} and len(set(sheet.tickers)) < 2:
         return sheet
+    stocks = [bool(name) and tidy_symbol(name) in wanted.symbols for name in sheet.header]
+    if sum(stocks) > 1 and not any(sheet.tickers):  # Beside its stocks, it may have remarks.
+        dates = with_index(sheet, choose(sheet, {"time": KEYS["time"]})).get("time")
+        remarks = [at for at, stock in enumerate(stocks) if not stock and is_worded(sheet.column(at))]
+        sheet = without(sheet, {str(at): at for at in remarks if at != dates})
     long = replace(lengthened(replace(sheet, names=()), "score"), names=sheet.names)
     if not long.was_wide:
         return sheet
