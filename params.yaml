@@ -8,6 +8,7 @@ downloads: {}  # for example {bitcoin: upbit KRW-BTC}
 
 # A file or a folder for each of prices, filings, fundamentals, texts, index and symbols that you have.
 # For filings with bodies, name the folder that holds the list and bodies/.
+# `labels` is a file of your own labels. Any other name is a table of your own, such as flows: flows.csv.
 sources:
   prices: data/simulated/prices.parquet
   filings: data/simulated/filings.parquet

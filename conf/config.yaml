@@ -31,7 +31,8 @@ data:
   texts: null
   index: null
   tables: {}       # your own, by name, as in data.tables.flows=flows.csv
-  labels: null     # labels stored by `dvc repro`; null applies the label rule
+  labels: null     # receipt numbers and your own labels; null applies the label rule
+  label_days: null # how long after its filing such a label was known; null is 92
 
   symbols: null    # a list, a file of codes, or `each` for one run per symbol
   start: null      # first and last date to read, both included

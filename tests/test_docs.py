@@ -16,6 +16,7 @@ import mlflow
 import polars as pl
 import pytest
 from markdown_it import MarkdownIt
+from own_tables import labels_for, tables_for
 from shells import ROOT, shell
 from stand_in_dart import Dart
 from stand_in_prices import Upbit
@@ -49,6 +50,8 @@ def files(tmp_path_factory):
         market.filings.write_csv(folder / name)
     news = market.filings.select("time", text=pl.col("body").str.head(60), label="category").drop_nulls()
     news.write_csv(folder / "news.csv")
+    for name, table in (tables_for(market) | {"labels": labels_for(market)}).items():
+        table.write_csv(folder / f"{name}.csv")
     shutil.copytree(templates() / "conf" / "lexicon", folder / "conf" / "lexicon")
     shutil.copytree(templates() / "conf" / "label", folder / "conf" / "label")
     commit = "git add conf && git commit -qm words"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from market_tables import filings, prices
+from shells import shell
 
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
@@ -76,3 +77,18 @@ def test_an_unknown_revision_and_a_broken_one_are_named():
     commit()
     with pytest.raises(DartboardError, match=r"In HEAD: titles\.txt, line 1"):
         changes("HEAD")
+
+
+@pytest.mark.parametrize("by_dvc", [False, True])
+def test_a_file_of_own_labels_is_diffed_from_git_or_dvc(by_dvc):
+    Path("mine.csv").write_text("rcept_no,label\n0000,up\n0001,down\n0002,stay\n")
+    if by_dvc:
+        shell("dvc init -q && dvc config core.analytics false && dvc add -q mine.csv")
+    commit()
+    Path("mine.csv").write_text("rcept_no,label\n0000,상승\n0001,0\n0003,-1\n")
+    found = study(Data(filings=FILINGS, labels="mine.csv"), "lexicon").tables["changes"]
+    assert found.select("filing_id", "old", "new").rows() == [
+        ("0001", "Down", "Stay"),
+        ("0002", "Stay", "none"),
+        ("0003", "none", "Down"),
+    ]

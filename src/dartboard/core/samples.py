@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from dartboard.core.result import Result
 from dartboard.datasets.brought import with_origins
 from dartboard.datasets.catalogue import DATASETS
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import SETTINGS, TABLES, Data
+from dartboard.datasets.tables import scores_table
 from dartboard.errors import DartboardError, suggestion
 from dartboard.features import FeatureSet
 from dartboard.labels.lexicon import Lexicon
@@ -30,6 +32,7 @@ def make_samples(dataset: str | Callable[..., Samples], **settings: Any) -> Samp
         - The tables that it reads: `prices`, `filings`, `fundamentals`, `texts` and `index`. Each is a
           pandas frame, a Polars frame or a path. With none, the dataset's embedded data is used.
         - `tables`: your own, by name, as in `{"flows": frame}`. Their columns are features or inputs.
+          A `Result` stands for its scores.
         - Any other `data.*` setting, such as `symbols`, `start` or `interval`.
         - `features`: a set's name, such as `"chart"` or `"alpha158"`, a list of them, or a `FeatureSet`.
         - `label`, for filings: `"outcome"`, `"lexicon"`, or a rule such as `Outcome(horizon=10)`.
@@ -63,6 +66,11 @@ def make_samples(dataset: str | Callable[..., Samples], **settings: Any) -> Samp
         options["features"] = FeatureSet(chosen)
     if isinstance(rule := options.get("label"), str):
         options["label"] = _label_rule(rule)
+    if isinstance(tables := given.get("tables"), Mapping):
+        given["tables"] = {
+            key: scores_table(key, own.predictions, own.chronological) if isinstance(own, Result) else own
+            for key, own in tables.items()
+        }
     data = Data(**{key: value for key, value in given.items() if key in SETTINGS and key not in own})
     samples = build(name, builder, data, options)
     if samples.bars is not None:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 def with_origins(samples: Samples, data: Data) -> Samples:
     """The samples, with what `data` learnt while they were built."""
     outputs = Outputs(tags={f"caveat_{topic}": text for topic, text in data.caveats.items()})
+    samples = replace(samples, tables=data.tables.described())
     if samples.features is None or "row" not in samples.table.columns:
         return replace(samples, outputs=samples.outputs | outputs)
     names = set(samples.feature_names)

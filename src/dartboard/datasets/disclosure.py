@@ -63,7 +63,7 @@ def build(
         raise DartboardError(f"dataset.kind={kind} is not known. Choose down or up.")
     wanted, opposite = KINDS[kind]
     events, left_out = new_events(data.filings, categories)
-    labels = data.labels(label).unique("filing_id", keep="first")
+    labels = data.labels(label, wanted).unique("filing_id", keep="first")
     table = events.join(labels, on="filing_id", how="left", maintain_order="left")
     unlabelled = pl.when(pl.col("label").is_null()).then(pl.col("left_out").fill_null("unlabelled"))
     left_out |= count_reasons(table.select(unlabelled).to_series())

@@ -75,7 +75,8 @@ def _marked(data: Data, rows: np.ndarray) -> np.ndarray:
 def _sources(features: FeatureSet, data: Data) -> Sources:
     bars, fundamentals, names = data.bars, _fundamentals(features, data), features.sources
     tables = data.tables.for_formulas(features.own_sources - inputs.available(bars, fundamentals))
-    if (of_filings := set(filter(is_of_filings, names))) and data.has("filings"):
+    of_filings = set(filter(is_of_filings, names))
+    if of_filings and (data.has("filings") or "filings" in features.sets):  # That set asks for them.
         _check_shared(data, "filings", data.filings["symbol"].drop_nulls())
         tables["filings"] = filing_totals(data.filings, of_filings, Lexicon(conf_path("lexicon")))
     return Sources(bars, fundamentals, tables, features.expiry_days)

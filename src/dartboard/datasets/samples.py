@@ -68,9 +68,9 @@ class Samples:
         The dataset's. Runs of one name whose test periods overlap count as tries of one question.
     outputs
         Logged with each run: `left_out_<reason>` counts as metrics, and `caveat_<topic>` sentences as tags.
-    brought, stale
-        Set by `make_samples`: the features that read each `table.column` of the user's own, and the `symbol`
-        and `time` of the rows of `features` that have a stale input.
+    brought, stale, tables
+        Set by `make_samples`: the features that read each `table.column` of the user's own; the `symbol`
+        and `time` of the rows of `features` that have a stale input; and how each own table was read.
 
     Examples
     --------
@@ -97,6 +97,7 @@ class Samples:
     outputs: Outputs = field(default_factory=Outputs)
     brought: dict[str, list[str]] = field(default_factory=dict)
     stale: pl.DataFrame | None = None
+    tables: dict[str, dict[str, Any]] = field(default_factory=dict)
     fundamentals: pl.DataFrame | None = None
 
     def __post_init__(self) -> None:

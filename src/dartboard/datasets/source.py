@@ -14,6 +14,7 @@ from dartboard.data.embedded import sp500
 from dartboard.data.reading.filings import filings_reading
 from dartboard.data.reading.frames import is_path
 from dartboard.data.reading.fundamentals import fundamentals_reading
+from dartboard.data.reading.labels import labels_reading
 from dartboard.data.reading.prices import price_reading
 from dartboard.data.reading.symbol_lists import symbol_list
 from dartboard.data.reading.table import Reading
@@ -24,6 +25,7 @@ from dartboard.data.stored import read_notes
 from dartboard.datasets.tables import OwnTables
 from dartboard.errors import DartboardError, suggestion
 from dartboard.features.feature_set import Origins
+from dartboard.labels.own import how_taken, own_labels
 from dartboard.labels.rules import apply_rule
 from dartboard.market.evidence import fitted, market_of
 from dartboard.market.faults import clean_prices, with_adj_close
@@ -50,6 +52,7 @@ SETTINGS = (
     *READING_SETTINGS,
     "tables",
     "labels",
+    "label_days",
     "symbols",
     "start",
     "end",
@@ -140,6 +143,13 @@ class Data:
         return self._table("index", price_reading, **self.options(*FOR_PRICES))
 
     @cached_property
+    def given_labels(self) -> pl.DataFrame:
+        """The user's own file of labels, as it was read."""
+        return self.read(
+            "labels", self.settings["labels"], labels_reading, **self.options("date_format")
+        ).table
+
+    @cached_property
     def symbols(self) -> list[str] | None:
         chosen = self.settings.get("symbols")
         return None if chosen is None else symbol_list(chosen)
@@ -181,17 +191,21 @@ class Data:
             return dict.fromkeys(self.prices["symbol"].unique(), str(given))
         return {symbol: kind for kind, symbols in given.items() for symbol in symbol_list(symbols)}
 
-    def labels(self, label: Any) -> pl.DataFrame:
-        """The label table of `data.labels` if there is one, else the rule's labels for every filing."""
-        if (stored := self.settings.get("labels")) is not None:
-            if not read_notes(Path(stored)):
-                raise DartboardError(
-                    f"data.labels={stored} is no file of labels from `dvc repro`. For texts with labels "
-                    "of your own, use dataset=text."
-                )
-            self.used["labels"] = Path(stored)
-            with Path(stored).open("rb") as file:
-                return pl.read_parquet(file)
+    def labels(self, label: Any, one: str = "Up") -> pl.DataFrame:
+        """The labels of `data.labels` if it is set, else the rule's, for every filing.
+
+        In a file of the user's that holds only 1 and 0, a 1 is the label `one`.
+        """
+        if (source := self.settings.get("labels")) is not None:
+            stored = is_path(source) and read_notes(path := Path(source).expanduser())
+            if stored and "left_out" in (table := pl.read_parquet(path.read_bytes())).columns:
+                self.used["labels"] = path
+                return table
+            days = self.settings.get("label_days")
+            labels = own_labels(self.given_labels, self.filings, days, one)
+            if assumed := how_taken(self.given_labels, days, one):
+                self.caveats["labels"] = assumed
+            return labels
         self.used["labels"] = labels = self.apply(label, self.filings)
         return labels
 
@@ -268,7 +282,7 @@ def _check(settings: dict[str, Any]) -> None:
             raise DartboardError(f"data.{name} is not a setting. {suggestion(name, list(SETTINGS))}")
         if name in (*TABLES, "bodies", "labels") and isinstance(value, str) and not value.strip():
             raise DartboardError(f"data.{name} is empty. Name a file or a folder, or set it to null.")
-        if name in ("bodies", "labels") and hasattr(value, "shape"):
+        if name == "bodies" and hasattr(value, "shape"):
             raise DartboardError(
                 f"data.{name} takes a path, and no frame. Save it, and give the file's name."
             )

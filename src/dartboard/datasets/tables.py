@@ -17,17 +17,19 @@ from dartboard.data.reading.sessions import is_daily
 from dartboard.data.resample import resample
 from dartboard.data.stored import read_notes
 from dartboard.errors import DartboardError, suggestion
-from dartboard.features.as_of import Table
+from dartboard.features.as_of import KEYS, Table
 from dartboard.features.naming import spelled
 
 if TYPE_CHECKING:
     from dartboard.datasets.source import Data
 
 OPTIONS = ("file", "lag_days", "expiry_days", "features")
-RESERVED = ("prices", "filings")
+RESERVED = ("prices", "filings", "fundamentals")
 SCORE_DAYS = 31
 """For how long a model's score of an event counts by default."""
 MAX_DAYS = 36_500
+ENOUGH_GONE = 20
+"""Stocks that disappear, to tell a list of survivors from one with a few gaps."""
 
 
 class OwnTables:
@@ -39,7 +41,7 @@ class OwnTables:
 
     def __getitem__(self, name: str) -> Table:
         if name not in self.loaded:
-            self.loaded[name] = self._load(name)
+            self.loaded[name] = self.checked(name, self._load(name))
         return self.loaded[name]
 
     def for_formulas(self, names: Collection[str]) -> dict[str, Table]:
@@ -48,7 +50,7 @@ class OwnTables:
         bare = [name.removeprefix("prices.") for name in names]
         if wanted := {header for name in bare for header in spelled(name, self.price_headers())}:
             if "prices" not in self.loaded or not wanted <= {*self.loaded["prices"].columns}:
-                self.loaded["prices"] = self._price_columns(wanted)
+                self.loaded["prices"] = self.checked("prices", self._price_columns(wanted))
             tables["prices"] = self.loaded["prices"]
         return tables
 
@@ -64,6 +66,10 @@ class OwnTables:
         options = data.options("date_format", "decimal")
         reading = data.read(f"tables.{name}", source, own_reading, name=name, stocks=stocks, **options)
         notes = read_notes(Path(source).expanduser()) if is_path(source) else {}
+        if reading.scores and is_path(source):
+            data.caveats[f"table_{name}"] = (
+                f"The scores in the table {name} are taken to come from models that had seen only the past."
+            )
         events = reading.scores or notes.get("kind") == "events"
         return Table(
             with_categories(reading.table),
@@ -71,6 +77,38 @@ class OwnTables:
             SCORE_DAYS if events else None,
             kind="events" if events else "figures",
         )
+
+    def checked(self, name: str, table: Table) -> Table:
+        """Being in a table that was made later may itself tell which stocks survived."""
+        said, rows = [self.data.caveats.get(f"table_{name}", "")], table.rows
+        if "time" not in rows.columns:
+            said.append(
+                f"The table {name} has no dates, so what it says is taken to have been known all along."
+            )
+        if "symbol" in rows.columns and (lack := _survivors_only(rows, self.data.prices)):
+            if "time" not in rows.columns:
+                raise DartboardError(
+                    f"data.tables.{name} {lack}, so a model would learn from it which stocks survive. Add "
+                    "the delisted ones, or keep to those in the table with data.symbols."
+                )
+            said.append(f"The table {name} {lack}. If it was made of survivors, that is a leak.")
+        if text := " ".join(filter(None, said)):
+            self.data.caveats[f"table_{name}"] = text
+        return table
+
+    def described(self) -> dict[str, dict[str, Any]]:
+        """Of each table that was read, what it takes to read a later edition in the same way."""
+        return {
+            name: {
+                "keys": [key for key in KEYS if key in table.rows.columns],
+                "columns": {column: table.categories(column) for column in table.columns},
+                "lag_days": table.lag_days,
+                "expiry_days": table.expiry_days,
+                "fresh_days": table.pace,
+                "kind": table.kind,
+            }
+            for name, table in self.loaded.items()
+        }
 
     def _load(self, name: str) -> Table:
         if name not in self.given:
@@ -89,7 +127,6 @@ class OwnTables:
                 raise DartboardError(
                     f"data.tables.{name}.{option}: the table has no dates. Add a column date."
                 )
-            data.caveats[f"table_{name}"] = _undated(name, rows, data.prices)
         elif table.lag_days > 1 and "lag_days" not in given:
             data.caveats[f"table_{name}"] = (
                 f"The dates of the table {name} name periods, so each row counts from {table.lag_days} days "
@@ -115,7 +152,7 @@ class OwnTables:
         return Table(with_categories(rows), lag_days=0, expiry_days=1, features=(), kind="events")
 
     def with_others(self, headers: Collection[str]) -> pl.DataFrame:
-        """The prices, with these other columns of their file."""
+        """The whole price file, with these other columns of it."""
         data = self.data
         options = data.options("date_format", "timezone", "decimal", "stamps")
         source = data.settings["prices"]
@@ -132,7 +169,7 @@ def table_settings(tables: Any) -> dict[str, dict[str, Any]]:
         if not re.fullmatch(r"[^\W\d]\w*", str(name)) or name in RESERVED:
             raise DartboardError(
                 f"data.tables.{name}: choose a name of letters, digits and underscores that begins with a "
-                f"letter, other than {' and '.join(RESERVED)}."
+                f"letter, other than {', '.join(RESERVED)}."
             )
         options = value if isinstance(value, Mapping) else {"file": value}
         if "file" in options and options["file"] is None:
@@ -152,7 +189,7 @@ def table_settings(tables: Any) -> dict[str, dict[str, Any]]:
         if not isinstance(options.get("features", []), list | tuple):
             options["features"] = [options["features"]]
         found[name] = options
-    return found
+    return dict(sorted(found.items()))
 
 
 def with_categories(rows: pl.DataFrame, first: Mapping[str, list[str]] | None = None) -> pl.DataFrame:
@@ -177,10 +214,24 @@ def _column(name: str, wanted: Any, table: Table) -> str:
     return found[0]
 
 
-def _undated(name: str, rows: pl.DataFrame, prices: pl.DataFrame) -> str:
-    text = f"The table {name} has no dates, so what it says now is taken to have been known all along."
+def _survivors_only(rows: pl.DataFrame, prices: pl.DataFrame) -> str:
+    """How the table falls short, if it has most of the stocks that last and few of those that disappear."""
     ends = prices.group_by("symbol").agg(pl.col("time").max())
-    gone = ends.filter(pl.col("time") < pl.col("time").max().dt.offset_by("-30d"))
-    if lacking := gone.join(rows, on="symbol", how="anti").height:
-        text += f" It lacks {lacking:,} of the {gone.height:,} stocks that disappear, which tells who will."
-    return text
+    stocks = ends.select(
+        gone=pl.col("time") < pl.col("time").max().dt.offset_by("-30d"),
+        lacking=~pl.col("symbol").is_in(rows["symbol"].unique().implode()),
+    )
+    gone, others = (stocks.filter(gone=side)["lacking"].to_numpy() for side in (True, False))
+    if len(gone) < ENOUGH_GONE or gone.mean() < 0.5 or gone.mean() < 2 * others.mean():
+        return ""
+    return f"lacks {gone.mean():.0%} of the stocks that disappear, and {others.mean():.0%} of the others"
+
+
+def scores_table(name: str, predictions: pl.DataFrame, chronological: bool) -> pl.DataFrame:
+    """Of a run's predictions, all that another model may read."""
+    if not chronological or predictions["known_at"].has_nulls() or predictions["symbol"].has_nulls():
+        raise DartboardError(
+            f"data.tables.{name}: scores need a stock and a date, and a model that learnt from the past "
+            "alone. Give a run on filings with validation=wfv, rwfv or holdout."
+        )
+    return predictions.select("sample_id", "symbol", "known_at", "score")

@@ -54,6 +54,7 @@ def _with_labels(cell: Cell, params: Params, composer: Composer) -> Cell:
         "label" not in dataset_axes(cell.config)
         or rule not in params.labels
         or "filings" not in params.sources
+        or cell.config["data"]["labels"] is not None
     ):
         return cell
     own = {override.key for override in cell.overrides}

@@ -10,6 +10,7 @@ from dartboard.datasets.rolling import rolling_scaled
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
+from dartboard.experiment.run_scores import with_scores
 from dartboard.experiment.targets import accepts, instantiate, locate, parameters, takes_any
 from dartboard.experiment.unread import no_setting
 
@@ -33,9 +34,8 @@ def load_data(config: dict[str, Any]) -> Data:
         symbols = (
             str(symbols) if Path(str(symbols)).suffix in _LISTS or Path(str(symbols)).is_file() else [symbols]
         )
-    return Data(
-        **config["data"] | {"symbols": list(map(str, symbols)) if isinstance(symbols, list) else symbols}
-    )
+    chosen = list(map(str, symbols)) if isinstance(symbols, list) else symbols
+    return Data(**config["data"] | {"symbols": chosen, "tables": with_scores(config["data"].get("tables"))})
 
 
 _LISTS = (".txt", ".csv", ".xlsx")

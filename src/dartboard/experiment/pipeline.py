@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +14,21 @@ import yaml
 from omegaconf import OmegaConf
 
 from dartboard.data.reading.filings import bodies_beside
+from dartboard.data.reading.prices import OTHER
 from dartboard.data.simulation import simulate
 from dartboard.data.stored import write_table
-from dartboard.datasets.source import MARKET_TABLES, READING_SETTINGS, TABLES
-from dartboard.errors import DartboardError, suggestion
+from dartboard.datasets.source import MARKET_TABLES, READING_SETTINGS, TABLES, Data
+from dartboard.errors import DartboardError
 from dartboard.experiment.config import compose
-from dartboard.experiment.inputs import load_data
+from dartboard.experiment.inputs import flattened, load_data
 from dartboard.experiment.named_paths import named_paths
 from dartboard.experiment.overrides import typed
 from dartboard.experiment.targets import instantiate
-from dartboard.experiment.unread import TABLE_OF
+from dartboard.experiment.unread import table_of
 
 DATA = Path("data")
-SOURCES = (*TABLES, "symbols")
+SOURCES = (*TABLES, "symbols", "labels")
+"""A source of any other name is a table of the user's own."""
 
 
 @dataclass
@@ -57,25 +60,32 @@ class Params:
             sections["grid"] = [sections["grid"]]
         params = cls(**{f.name: sections[f.name] for f in fields(cls) if sections.get(f.name)})
         for name in params.sources.keys() - set(SOURCES):
-            raise DartboardError(
-                f"params.yaml: sources.{name} is not a table. {suggestion(name, list(SOURCES))}"
-            )
+            if close := get_close_matches(str(name), SOURCES, n=1, cutoff=0.8):
+                raise DartboardError(
+                    f"params.yaml: sources.{name} is not a table. Did you mean {close[0]}? "
+                    "If it is one of your own, give it a name less like that."
+                )
+        params.data |= dict(flattened(params.data.pop("tables", None) or {}, "tables."))
         return params
 
     def table_overrides(self) -> list[str]:
         """Point a command at the ingested tables, which need no reading settings any more."""
-        tables = {name: str(DATA / "tables" / f"{name}.parquet") for name in self.sources}
+        tables = {_setting(name): str(DATA / "tables" / f"{name}.parquet") for name in self.sources}
         return overrides(tables | {k: v for k, v in self.data.items() if k not in READING_SETTINGS}, "data.")
 
     def corpus_overrides(self) -> list[str]:
         """Those of `table_overrides` that pretraining reads."""
         if not self.sources.keys() & {"filings", "texts"}:
             return self.table_overrides()  # So that it asks for texts, and takes no simulated ones.
-        tables = {text: TABLE_OF.get(text.partition("=")[0], "texts") for text in self.table_overrides()}
+        tables = {text: table_of(text.partition("=")[0]) or "texts" for text in self.table_overrides()}
         return [text for text, table in tables.items() if table in ("filings", "texts")]
 
     def label_overrides(self, rule: str) -> list[str]:
         return [typed("label", rule), *overrides(self.labels.get(rule) or {}, "label.")]
+
+
+def _setting(source: str) -> str:
+    return source if source in SOURCES else f"tables.{source}"
 
 
 def overrides(settings: dict[str, Any], prefix: str = "") -> list[str]:
@@ -92,14 +102,37 @@ def simulate_market(params: Params) -> None:
 def ingest(params: Params, name: str) -> None:
     """Store one source as a table in its standard form."""
     source = params.sources[name]
-    data = load_data(compose(overrides(params.data | {"symbols": None, name: source}, "data.")))
+    settings = {key: value for key, value in params.data.items() if not key.startswith("tables.")}
+    data = load_data(compose(overrides(settings | {"symbols": None, _setting(name): source}, "data.")))
     if name == "filings":
         _check_bodies(Path(source), data.settings.get("bodies"))
-    table = pl.DataFrame({"symbol": data.symbols}) if name == "symbols" else getattr(data, name)
-    write_table(table, DATA / "tables" / f"{name}.parquet", simulated=data.simulated)
+    table, notes = _standard(data, name)
+    write_table(table, DATA / "tables" / f"{name}.parquet", simulated=data.simulated, **notes)
     print(f"{name}: {table.height:,} {'simulated ' if data.simulated else ''}rows")
     for reason, count in data.dropped.items():
         print(f"left out {count:,} {reason}")
+
+
+def _standard(data: Data, name: str) -> tuple[pl.DataFrame, dict[str, Any]]:
+    """The table, and what its columns no longer show."""
+    if name not in SOURCES:
+        own = data.tables.as_written(name)
+        return own.rows.cast({pl.selectors.enum(): pl.String}), {"lag_days": own.lag_days, "kind": own.kind}
+    if name == "symbols":
+        return pl.DataFrame({"symbol": data.symbols}), {}
+    table = data.given_labels if name == "labels" else getattr(data, name)
+    if name == "prices" and (headers := data.tables.price_headers()):
+        try:
+            others = data.tables.with_others(headers).select(
+                "symbol", "time", pl.selectors.starts_with(OTHER)
+            )
+        except DartboardError as error:
+            print(f"left out the columns that are no prices: {error}")
+            return table, {}
+        names = {own: bare for own in others.columns[2:] if (bare := own.removeprefix(OTHER)) not in table}
+        others = others.select("symbol", "time", *(others[own].alias(bare) for own, bare in names.items()))
+        table = table.join(others, on=["symbol", "time"], how="left", maintain_order="left")
+    return table, {}
 
 
 def _check_bodies(source: Path, bodies: str | None) -> None:
@@ -128,7 +161,7 @@ def label(params: Params) -> None:
     """Store each rule's labels for every filing, and how many of each label there are."""
     counts = {}
     for rule in params.labels if "filings" in params.sources else []:
-        config = compose([*params.table_overrides(), *params.label_overrides(rule)])
+        config = compose([*params.table_overrides(), *params.label_overrides(rule), "data.labels=null"])
         check_seen(config["data"], ["data/tables"])
         if config["data"]["symbols"] == "each":
             config["data"]["symbols"] = None

@@ -132,6 +132,7 @@ def _job(
 ) -> Job:
     config = replaced(relevant_config(cell.config), secrets())
     names = {axis: cell.choices[axis] for axis in AXES if axis in config}
+    names |= {"label": "own"} if "labels" in data.readings else {}
     name = _name(cell, names, data.simulated)
     try:
         evaluation = evaluation_of(cell, samples)
@@ -172,6 +173,8 @@ def _name(cell: Cell, names: dict[str, str], simulated: bool) -> str:
             continue
         if override.key == "data.symbols" and not isinstance(override.value, list):
             words.append(Path(str(override.value)).name)
+        elif section == "data.tables" and override.value is not None:
+            words.append(f"+{key}")
         elif section not in ("data", "validation", "launcher") and override.key not in (
             *AXES,
             "experiment",
@@ -206,6 +209,10 @@ def inputs_of(data: Data) -> tuple[Input, ...]:
     return tuple(
         Input(name, str(source), dvc_hash(source))
         if isinstance(source, Path)
-        else Input(name, "label rule" if name == "labels" else origin, digest(source))
+        else Input(
+            name,
+            {"labels": "label rule", "tables": "a run's scores"}.get(name.split(".")[0], origin),
+            digest(source),
+        )
         for name, source in data.used.items()
     )

@@ -24,6 +24,7 @@ TABLE_OF = {
     **dict.fromkeys(("data.text_column", "data.label_column", "data.time_column"), "texts"),
     "data.interval": "prices",
     "data.bodies": "filings",
+    "data.label_days": "labels",
     "data.reporting_lag": "fundamentals",
 }
 """Settings that matter only if a table is read."""

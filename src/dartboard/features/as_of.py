@@ -60,6 +60,13 @@ class Table:
     def columns(self) -> list[str]:
         return [name for name in self.rows.columns if name not in KEYS]
 
+    @property
+    def pace(self) -> int:
+        """For how many days its latest rows are fresh."""
+        if "time" not in self.rows.columns or self.rows.is_empty():
+            return self.fresh_days
+        return self.freshness(self.rows).gather(self.rows["time"].arg_max() or 0).item()
+
     def categories(self, column: str) -> list[str] | None:
         kind = self.rows.schema[column]
         return kind.categories.to_list() if isinstance(kind, pl.Enum) else None

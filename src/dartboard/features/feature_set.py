@@ -41,8 +41,8 @@ class FeatureSet:
     Parameters
     ----------
     sets
-        Built-in sets: `raw`, `chart`, `indicators`, `factors` or `alpha158`. A built-in feature whose inputs
-        the data lacks is left out.
+        Built-in sets: `raw`, `chart`, `indicators`, `factors`, `alpha158` and others. A built-in feature
+        whose inputs the data lacks is left out.
     extra
         Features of your own, by name. Each is a formula, such as `mean(close, 7) / close`, or a function
         whose parameters are named after inputs. It is given one stock's arrays and returns a value per bar.

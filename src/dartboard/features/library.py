@@ -130,6 +130,21 @@ ALPHA158 = {
     },
 )
 
+_TITLES = {
+    "issue": "유상증자",
+    "convertible": "전환사채|신주인수권부사채|교환사채",
+    "buyback": "자기주식취득|주식소각",
+    "dividend": "배당",
+    "contract": "단일판매|공급계약",
+    "new_owner": "최대주주변경",
+    "warning": "횡령|배임|불성실공시|관리종목|상장폐지|상장적격성|회생절차",
+}
+FILINGS = (
+    _over((5, 20, 120), {"filings{n}": "sum(filings, {n})", "filing_tone{n}": "sum(filing_tone, {n})"})
+    | {"days_since_filing": "days_since(filings)"}
+    | {f"{name}_filings120": f'sum(filings("{words}"), 120)' for name, words in _TITLES.items()}
+)
+
 SETS = {
     "raw": RAW,
     "chart": CHART,
@@ -138,5 +153,6 @@ SETS = {
     "risk": RISK,
     "alpha158": ALPHA158,
     "anomalies": ANOMALIES,
+    "filings": FILINGS,
     "close": {"close": "close"},
 }

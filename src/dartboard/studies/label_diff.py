@@ -12,6 +12,7 @@ import polars as pl
 import yaml
 from matplotlib.figure import Figure
 
+from dartboard.data.reading.labels import labels_reading
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
 from dartboard.experiment.inputs import instantiate
@@ -34,12 +35,17 @@ def study(
     """Label today's filings by the rule `name` as each revision had it; `new=None` is the working folder.
 
     A revision gives its word lists, conf/label/<name>.yaml and the rule's settings in params.yaml.
-    `overrides` apply to both.
+    `overrides` apply to both. With `data.labels`, it is that file that each revision gives, from git or DVC.
     """
     events, left_out = new_events(data.filings, categories)
-    (was, before), (now, after) = (_labels(data, events, name, at, overrides or {}) for at in (old, new))
+    own = data.settings.get("labels")
+    (was, before), (now, after) = (
+        ({}, _own_labels(data, events, at)) if own else _labels(data, events, name, at, overrides or {})
+        for at in (old, new)
+    )
     changed = [key for key in sorted({*was, *now}) if was.get(key) != now.get(key)]
     settings = ", ".join(f"{key} {was.get(key)} → {now.get(key)}" for key in changed)
+    settings = f"{Path(own).name} edited" if own else settings
 
     differs = before["label"].ne_missing(after["label"])
     before, after = before.filter(differs), after.filter(differs)
@@ -88,6 +94,20 @@ def _labels(
             raise DartboardError(f"In {source}: {str(error).replace(f'{copy}/', '')}") from None
 
 
+def _own_labels(data: Data, events: pl.DataFrame, revision: str | None) -> pl.DataFrame:
+    source, path = _Revision(revision), Path(data.settings["labels"])
+    if revision is None:
+        labels = data.given_labels
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            source.fetch(path, copy := Path(folder, path.name))
+            try:
+                labels = labels_reading(copy, **data.options("date_format")).table
+            except DartboardError as error:
+                raise DartboardError(f"In {source}: {str(error).replace(f'{folder}/', '')}") from None
+    return events.select("filing_id").join(labels, on="filing_id", how="left", maintain_order="left")
+
+
 class _Revision:
     """The workspace's files at a git revision or, given None, as they are now."""
 
@@ -107,6 +127,25 @@ class _Revision:
         if self.commit is not None:
             return _git("cat-file", "blob", f"{self.commit}:./{path}")
         return Path(path).read_bytes() if Path(path).is_file() else b""
+
+    def fetch(self, path: Path, copy: Path) -> None:
+        """A file or folder of the commit, whether git holds it or DVC does."""
+        from dvc.api import DVCFileSystem
+        from dvc.exceptions import DvcException
+
+        root = _git("rev-parse", "--show-toplevel").decode().strip()
+        try:
+            inside = path.expanduser().resolve().relative_to(Path(root).resolve()).as_posix()
+            if content := _git("cat-file", "blob", f"{self.commit}:{inside}"):
+                copy.write_bytes(content)
+            else:
+                DVCFileSystem(root, rev=self.commit, subrepos=True).get(
+                    f"/{inside}", str(copy), recursive=True
+                )
+        except (ValueError, OSError, DvcException):
+            raise DartboardError(
+                f"{self} has no {path}. Commit it with git or with `dvc add`, or `dvc pull` that revision."
+            ) from None
 
     def settings(self, path: str) -> dict[str, Any]:
         try:

@@ -49,6 +49,8 @@ def own_values(sheet: Sheet, positions: Iterable[int], decimal: str | None) -> d
             raise DartboardError(f"{sheet.place}: has two columns called {header}. Rename or remove one.")
         found[name] = _truths_as_numbers(sheet.column(position))
     numeric = {name: column for name, column in found.items() if _is_numeric(column)}
+    if sheet.stored:  # The unit that a header states has been applied already.
+        numeric = {name: replace(column, name="") for name, column in numeric.items()}
     numbers = read_numbers(numeric, decimal)
     return {
         name: numbers[name].set(numbers[name].is_infinite().fill_null(False), None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -10,6 +11,7 @@ import polars as pl
 
 from dartboard.data.resample import resample
 from dartboard.datasets.source import TABLES, Data
+from dartboard.features.as_of import KEYS, Table
 from dartboard.market.faults import clean_prices
 from dartboard.market.rules import MARKETS, Market
 
@@ -27,6 +29,8 @@ class AlteredData:
         if "time" in self.tables.get("texts", ()):
             # A text is known by its line, which removing later ones must not change.
             self.tables["texts"] = self.tables["texts"].sort("time", maintain_order=True)
+        self.own, self._readings = data.tables.loaded, data.readings
+        """The user's own tables, once samples have been built on `same()`."""
         self._settings, self._bar_times = data.settings, None
         self._market = data.market if {"prices", "filings"} & self.tables.keys() else MARKETS["other"]
         if "prices" in self.tables and "interval" in data.settings:
@@ -38,7 +42,11 @@ class AlteredData:
     def removed(self, cut: datetime) -> Data:
         """The data as it stood at `cut`."""
         return self._data(
-            {name: table.filter(~self._later(name, cut)) for name, table in self.tables.items()}
+            {name: table.filter(~self._later(name, cut)) for name, table in self.tables.items()},
+            {
+                name: replace(own, rows=own.rows.filter(~_unpublished(own, cut)))
+                for name, own in self.own.items()
+            },
         )
 
     def changed(self, cut: datetime) -> Data:
@@ -53,7 +61,7 @@ class AlteredData:
                 tables[name] = _other_figures(table, later, rng)
             else:
                 tables[name] = _other_words(table, later, rng)
-        return self._data(tables)
+        return self._data(tables, {name: _other_table(own, cut, rng) for name, own in self.own.items()})
 
     def relabelled(self) -> Data:
         """The texts, with their labels dealt out anew."""
@@ -71,8 +79,9 @@ class AlteredData:
             return (table["time"] >= (datetime.max if following.is_empty() else following.min())).to_numpy()
         return (table["time"] > cut).fill_null(False).to_numpy()
 
-    def _data(self, tables: dict[str, pl.DataFrame]) -> Data:
+    def _data(self, tables: dict[str, pl.DataFrame], own: dict[str, Table] | None = None) -> Data:
         data = Data(**self._settings)
+        data.readings, data.tables.loaded = dict(self._readings), self.own if own is None else own
         data.market = self._market  # Fewer symbols might suggest another.
         for name, table in (self.tables | tables).items():
             setattr(data, name, table)
@@ -133,8 +142,28 @@ def _other_adj_close(prices: pl.DataFrame) -> list[pl.Expr]:
 def _other_figures(table: pl.DataFrame, later: np.ndarray, rng: np.random.Generator) -> pl.DataFrame:
     return table.with_columns(
         pl.col(name) * pl.Series(np.where(later, rng.lognormal(0, 1, table.height), 1))
-        for name in table.drop("symbol", "time").columns
+        for name in table.columns
+        if name not in KEYS
     )
+
+
+def _unpublished(table: Table, cut: datetime) -> np.ndarray:
+    if "time" not in table.rows.columns:
+        return np.zeros(table.rows.height, bool)
+    return table.rows.select(table.public > cut).to_series().to_numpy()
+
+
+def _other_table(table: Table, cut: datetime, rng: np.random.Generator) -> Table:
+    """Later rows swap their values, blanks too, and numbers are then moved, so that even a 0 changes."""
+    later, columns = _unpublished(table, cut), []
+    for name in table.columns:
+        values = _dealt(table.rows[name], later, rng)
+        if table.categories(name) is None:
+            values = values.zip_with(
+                pl.Series(~later), (values + 1) * pl.Series(rng.lognormal(0, 1, len(later)))
+            )
+        columns.append(values)
+    return replace(table, rows=table.rows.with_columns(columns))
 
 
 def _other_words(table: pl.DataFrame, later: np.ndarray, rng: np.random.Generator) -> pl.DataFrame:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from datetime import datetime
 
 import numpy as np
 import polars as pl
 
 from dartboard.datasets.samples import Samples
+from dartboard.features.as_of import Table
 
 
-def choose_cuts(samples: Samples, tables: dict[str, pl.DataFrame], spread: int) -> set[datetime]:
+def choose_cuts(
+    samples: Samples, tables: dict[str, pl.DataFrame], spread: int, own: Iterable[Table] = ()
+) -> set[datetime]:
     """`spread` evenly spaced instants, and the ones on which a gap or an early join would show."""
     instants, ends = samples.table["known_at"].unique().sort(), samples.table["label_end"].drop_nulls().sort()
     places = samples.table.select("symbol", time="known_at")
@@ -23,6 +27,11 @@ def choose_cuts(samples: Samples, tables: dict[str, pl.DataFrame], spread: int) 
     if places["symbol"].dtype == pl.String:
         cuts.append(_busiest(_newcomers(places)))
         cuts += [_eve(places, tables[name]) for name in ("fundamentals", "filings") if name in tables]
+        cuts += [
+            _eve(places, table.rows.with_columns(time=table.public))
+            for table in own
+            if {"symbol", "time"} <= {*table.rows.columns}
+        ]
         if "prices" in tables:
             cuts.append(_busiest(_gaps(places, tables["prices"])))
     return {cut for cut in cuts if cut is not None}

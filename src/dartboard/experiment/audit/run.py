@@ -16,6 +16,7 @@ from dartboard.experiment.audit.cuts import choose_cuts
 from dartboard.experiment.audit.findings import Audit, Finding, moment
 from dartboard.experiment.audit.refit import moved_predictions, prediction_cuts, refit
 from dartboard.experiment.audit.shuffle import shuffled_skill
+from dartboard.experiment.audit.too_good import CHECK, too_good
 from dartboard.experiment.cell import evaluation_of
 from dartboard.experiment.config import compose_cell
 from dartboard.experiment.inputs import build_samples, load_data
@@ -81,11 +82,18 @@ class _Auditor:
         audit.checks = _dataset_checks(self.samples)
         again = build_samples(self.config, self.altered.same())
         self._unsteady(moved_samples(self.samples, again, None, False))
+        if brought := list(self.samples.brought):
+            audit.checks[CHECK] = f"{some(brought, 3)}, against later returns and the target"
+            for finding in too_good(self.samples, self.altered.own):
+                audit.add(finding)
         if self.has_labels:
             self._relabel()
         if dated:
             fitted = prediction_cuts(self.evaluation)
-            audit.cuts = sorted(choose_cuts(self.samples, self.altered.tables, spread) | fitted.keys())
+            audit.cuts = sorted(
+                choose_cuts(self.samples, self.altered.tables, spread, self.altered.own.values())
+                | fitted.keys()
+            )
             self._cut_dataset()
         if not fit:
             audit.skipped |= dict.fromkeys(("predictions", "shuffle"), "no model was fitted")

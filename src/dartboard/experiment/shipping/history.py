@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from dartboard.data.resample import bar_length
+from dartboard.datasets.brought import stale_samples
 from dartboard.datasets.samples import Samples
 
 STALE_AFTER = timedelta(days=10)
@@ -35,9 +36,18 @@ def short_history(samples: Samples, needed: dict[str, int | None], window: int) 
         cold |= _missing(samples, name) & (ages < (bars or 0))
     reaches = pl.col("cold").rolling_max(window).over("symbol").fill_null(1) > 0
     rows = samples.features.select("symbol", "time", cold=cold.astype(np.int32)).with_columns(cold=reaches)
-    own = rows[samples.table["row"]]
-    stale = (samples.table["known_at"] - own["time"] > STALE_AFTER).fill_null(samples.dated)
-    return (own["cold"] | stale).to_numpy()
+    return (rows["cold"].gather(samples.table["row"]) | _old_prices(samples)).to_numpy()
+
+
+def stale_inputs(samples: Samples) -> np.ndarray:
+    """Whether each sample's prices are old, or a table that it reads is overdue or has expired."""
+    return (stale_samples(samples) | _old_prices(samples)).to_numpy()
+
+
+def _old_prices(samples: Samples) -> pl.Series:
+    assert samples.features is not None
+    age = samples.table["known_at"] - samples.features["time"].gather(samples.table["row"])
+    return (age > STALE_AFTER).fill_null(samples.dated)
 
 
 def without_values(samples: Samples, needed: dict[str, int | None]) -> list[str]:

@@ -16,6 +16,7 @@ from dartboard.backtest import Settings
 from dartboard.datasets import rolling
 from dartboard.datasets.forecast import ForecastSamples
 from dartboard.datasets.samples import Samples
+from dartboard.datasets.tables import table_settings
 from dartboard.errors import DartboardError, some
 from dartboard.experiment.inputs import build_samples, load_data
 from dartboard.experiment.shipping import history
@@ -86,13 +87,30 @@ class StoredModel:
                 raise DartboardError(
                     f"This model also reads {table}. Set data.{table} to a file or a folder."
                 )
-        checked = load_data({"data": recipe.config["data"] | settings}).settings
+        checked = load_data(
+            {"data": recipe.config["data"] | settings | {"tables": self._tables(settings)}}
+        ).settings
         data = NewData(recipe, self.scales, **checked)
         if recipe.symbols and "symbols" not in settings and (others := data.keep_to(recipe.symbols)):
             notes.append(
                 f"Left out {others:,} symbols that the run's data.symbols did. data.symbols=null keeps them."
             )
         return data
+
+    def _tables(self, settings: dict[str, Any]) -> dict[str, dict[str, Any]]:
+        """The user's own, each with the settings that it had in training unless it is given others."""
+        given, trained = (
+            table_settings(settings.get("tables")),
+            self.recipe.config["data"].get("tables") or {},
+        )
+        needed = [name for name in self.recipe.own if name != "prices"]
+        for name in (name for name in needed if name not in given):
+            raise DartboardError(
+                f"This model also reads a table of yours. Set data.tables.{name} to its file."
+            )
+        for name in (name for name in given if name not in needed):
+            raise DartboardError(f"This model did not learn from a table called {name}. Leave it out.")
+        return {name: trained.get(name, {}) | given[name] for name in needed}
 
     def _samples(self, data: NewData, since: str | None, notes: list[str]) -> Samples:
         recipe = self.recipe
@@ -118,7 +136,7 @@ class StoredModel:
         if lacking := [name for name in recipe.warm_up if name not in samples.feature_names]:
             raise DartboardError(
                 f"The model reads {some(lacking)}, which these files do not give. "
-                "Give prices and fundamentals with the columns that the training files had."
+                "Give files with the columns that the training files had."
             )
         features = (
             None if samples.features is None else samples.features.select("symbol", "time", *recipe.warm_up)
@@ -153,7 +171,8 @@ class StoredModel:
             )
         if empty := history.without_values(samples, warm_up):
             lack = f"{some(empty)} had values in training, and none here."
-            if "fundamentals" not in self.recipe.tables:  # A company that makes a loss rightly has no PER.
+            # A company that makes a loss rightly has no PER, and a stale table has expired.
+            if {*self.recipe.all_tables[1:]} <= {"prices"}:
                 raise DartboardError(f"{lack} Give prices with the columns that the training files had.")
             notes.append(lack)
         assert samples.features is not None
@@ -161,7 +180,14 @@ class StoredModel:
             samples.features["symbol"].unique_counts().to_numpy().max() < rolling.WINDOW + needed
         ):
             notes.append(f"scaling=rolling looks back {rolling.WINDOW} more rows than these prices can give.")
-        return {"short_history": short}
+        stale = history.stale_inputs(samples)
+        if stale.any() and "stale_inputs" in self.recipe.columns:
+            notes.append(
+                f"{stale.sum():,} of {len(stale):,} samples have stale inputs, the latest on "
+                f"{samples.table['known_at'].filter(stale)[-1]:%Y-%m-%d}: "
+                "a table's next row is overdue, or its last has expired. See stale_inputs."
+            )
+        return {"short_history": short, "stale_inputs": stale}
 
     def _presented(self, table: pl.DataFrame, samples: Samples, data: NewData) -> pl.DataFrame:
         recipe = self.recipe

@@ -15,6 +15,7 @@ import polars as pl
 
 from dartboard.data.stored import write_parquet
 from dartboard.datasets.samples import Samples
+from dartboard.datasets.tables import table_settings
 from dartboard.experiment.fingerprint import library_versions
 from dartboard.experiment.inputs import dataset_axes
 from dartboard.experiment.own_code import own_files
@@ -28,7 +29,7 @@ from dartboard.tasks import task_class
 from dartboard.tracking.models import FOLDER, model_files, signature
 
 OF_THE_TRAINING_FILES = (
-    *("prices", "filings", "bodies", "fundamentals", "texts", "index", "labels", "tables"),
+    *("prices", "filings", "bodies", "fundamentals", "texts", "index", "labels", "label_days"),
     *("symbols", "start", "end", "label_column", "time_column"),
 )
 _KNOWN_MODULES = {"dartboard", "hydra", "lightgbm", "numpy", "scipy", "sklearn", "torch"}
@@ -47,13 +48,23 @@ def pickled(job: Job, samples: Samples, model: Any, trained_on: np.ndarray) -> O
     config, numeric = job.cell.config, input_kind(model) != "text"
     warm_up, length, scales = _measure(job, samples) if numeric else ({}, None, {})
     read = [name for name in serving.COLUMNS if any(item.name == name for item in job.inputs)] or ["prices"]
+    if (
+        "filings" in read
+        and "labels" not in (item.name for item in job.inputs)
+        and "text" not in samples.table
+    ):
+        read.sort(key=lambda name: name != "prices")  # Its filings are only features of its bars.
+    own = samples.tables if numeric else {}
+    options = {
+        name: given | {"file": None} for name, given in table_settings(config["data"].get("tables")).items()
+    }
     chosen = samples.bars if numeric and config["data"]["symbols"] is not None else None
     last = samples.table["label_end"].gather(trained_on).max()
     recipe = Recipe(
         config={
             name: config[name] for name in ("dataset", *dataset_axes(config), "scaling", "backtest", "seed")
         }
-        | {"data": config["data"] | dict.fromkeys(OF_THE_TRAINING_FILES)},
+        | {"data": config["data"] | dict.fromkeys(OF_THE_TRAINING_FILES) | {"tables": options}},
         tables=read if numeric else read[:1],
         predicted=task_class(samples.task).columns,
         classes=list(samples.classes),
@@ -63,6 +74,7 @@ def pickled(job: Job, samples: Samples, model: Any, trained_on: np.ndarray) -> O
         trained_until=None if last is None else str(last),
         bar_seconds=length,
         bodies=input_kind(model).startswith("text") and samples.bodies,
+        own=own,
     )
     files = {ESTIMATOR: estimator, RECIPE: recipe.to_bytes(), **scales}
     return Outputs(files={f"{FOLDER}/{name}": content for name, content in files.items()})

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from dartboard.errors import DartboardError
 from dartboard.tasks import task_class
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RECIPE, ESTIMATOR, SCALES = "recipe.json", "estimator.pkl", "scales.parquet"
 
 
@@ -33,6 +33,8 @@ class Recipe:
     """The length of the bars that a model of numbers learnt from."""
     bodies: bool
     """Whether it reads text, and most of its filings had a body."""
+    own: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """How each of the user's own tables was read, and which columns it had. `prices` is the price file."""
 
     def to_bytes(self) -> bytes:
         return json.dumps({"format": FORMAT_VERSION, **vars(self)}, ensure_ascii=False, default=str).encode()
@@ -45,6 +47,10 @@ class Recipe:
         if version == 1:
             values["predicted"] = task_class(values.pop("task")).columns
         return cls(**values)
+
+    @property
+    def all_tables(self) -> list[str]:
+        return list(dict.fromkeys([*self.tables, *self.own]))
 
     @property
     def columns(self) -> dict[str, str]:
@@ -61,6 +67,8 @@ class Recipe:
             columns |= {f"score_{name}": "double" for name in self.classes}
         if self.warm_up:
             columns["short_history"] = "boolean"
+        if self.warm_up and len(self.all_tables) > 1:
+            columns["stale_inputs"] = "boolean"
         if self.tables[0] != "texts":
             columns["in_training_period"] = "boolean"
         return columns

@@ -117,7 +117,7 @@ def refitted(tracker: Tracker, record: Record, cell: Cell) -> tuple[Record, list
 
 
 def _data_settings(arguments: Sequence[str], known: list[str]) -> dict[str, Any]:
-    settings = {}
+    settings: dict[str, Any] = {}
     for argument in arguments:
         override, *others = parse(argument)
         section, _, name = override.key.partition(".")
@@ -125,6 +125,11 @@ def _data_settings(arguments: Sequence[str], known: list[str]) -> dict[str, Any]
             raise DartboardError(
                 f"{argument}: a trained model takes only data.* settings, with one value each."
             )
+        if name.startswith("tables."):
+            _, table, option = [*name.split(".", 2), "file"][:3]
+            value = override.value if isinstance(override.value, dict) else {option: override.value}
+            settings.setdefault("tables", {}).setdefault(table, {}).update(value)
+            continue
         if name not in known:
             raise DartboardError(f"There is no setting {override.key}. {suggestion(name, known)}")
         settings[name] = override.value
