@@ -53,12 +53,12 @@ def test_tables_reach_a_verdict_and_are_read_again_by_predict_and_by_mlflow():
     np.testing.assert_allclose(served["score"], found["score"], atol=1e-6)
 
     # One day's rows, two weeks old, and a sector fewer.
-    end = found["known_at"].max()
+    end = found.filter(~pl.col("stale_inputs"))["known_at"].max()
     TABLES["flows"].filter(date=end - timedelta(days=14)).write_csv("flows.csv")
     TABLES["sectors"].with_columns(pl.col("sector").replace("IT", "New")).write_csv("sectors.csv")
     late = predict(record.run_id, "prices.parquet", [FILINGS, *OWN], since=str(end.date()))
     assert late.table["stale_inputs"].all()
-    assert not found.filter(known_at=end)["stale_inputs"].any()
+    assert late.table["known_at"].min() == end
     assert any("stale inputs" in note for note in late.notes)
     with pytest.raises(DartboardError, match=r"Set data\.tables\.flows"):
         predict(record.run_id, "prices.parquet", [FILINGS, *OWN[1:]])

@@ -22,7 +22,7 @@ _BAR_BY_BAR = (kernels.compare, kernels.choose, kernels.fill)
 
 def across(method: str, times: pl.Series, x: np.ndarray, *groups: np.ndarray) -> np.ndarray:
     """A stock with no value, or in no group, has no result and is no part of the others'."""
-    present = np.isfinite([x, *groups]).all(axis=0)
+    present = np.logical_and.reduce([np.isfinite(values) for values in (x, *groups)])
     keys = {"time": times, **{f"group{i}": group for i, group in enumerate(groups)}}
     rows = pl.DataFrame({"x": x, **keys}).filter(present)
     result = np.full(len(x), np.nan)

@@ -69,7 +69,7 @@ def own_reading(
             f"{place}: found {seen}, but no stock code and no date. Call them code and date."
         )
     parts = [_rows(*pair, reading, len(found) > 1, date_format, decimal) for pair in found]
-    keys = [key for key in ("symbol", "time") if key in parts[0].columns]
+    keys: list[str] = [key for key in ("symbol", "time") if key in parts[0].columns]
     for (sheet, _), part in zip(found, parts, strict=True):
         if keys != [key for key in ("symbol", "time") if key in part.columns]:
             raise DartboardError(
@@ -169,7 +169,7 @@ def _rows(
     others = [i for i in range(len(sheet.header)) if i not in fields.values()]
     if set(sheet.header) >= _SCORED:
         sheet, others, reading.scores = _out_of_sample(sheet, reading), [sheet.header.index("score")], True
-    dating = {key: fields[key] for key in ("symbol", "period", "time") if key in fields}
+    dating: Fields = {key: fields[key] for key in ("symbol", "period", "time") if key in fields}
     dating |= {"time": fields["published"]} if "published" in fields else {}
     sheet = replace(sheet, cells=sheet.cells.filter(_data_rows(sheet, dating, others, reading, date_format)))
     keys: dict[str, pl.Series] = {}
