@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 import yaml
 from own_tables import MARKET, TABLES, future_return, labels_for
+from polars.testing import assert_frame_equal
 from shipped_runs import FILINGS, PRICES, last_fold, trained
 
 from dartboard.cli import main
@@ -104,7 +105,9 @@ def test_ingested_tables_give_the_same_samples_as_their_files():
     sources |= {name: f"{name}.csv" for name in (*TABLES, "monthly", "labels")}
     sweep = dict(text.split("=", 1) for text in ("dataset=direction", *FORMULAS))
     params = {"sources": sources, "data": {"tables": {"flows": {"lag_days": 3}}}, "labels": {"outcome": {}}}
-    Path("params.yaml").write_text(yaml.safe_dump(params | {"grid": [sweep, {"dataset": "disclosure_up"}]}))
+    Path("params.yaml").write_text(
+        yaml.safe_dump(params | {"grid": [sweep, {"dataset": "disclosure_up"}]}, sort_keys=False)
+    )
     for stage in (*(["ingest", name] for name in sources), ["label"]):
         assert main(["stage", *stage]) == 0
     own = [PRICES, FILINGS, *OWN, "data.tables.monthly=monthly.csv", "data.tables.flows.lag_days=3"]
@@ -114,6 +117,6 @@ def test_ingested_tables_give_the_same_samples_as_their_files():
     ]
     for cell, overrides in zip(grid_cells(Params.read()), by_hand, strict=True):
         piped, direct = (build_samples(one, load_data(one)) for one in (cell.config, compose(overrides)))
-        assert piped.features.equals(direct.features)
+        assert_frame_equal(piped.features, direct.features)
         assert piped.table["target"].equals(direct.table["target"])
         assert "exports (million)" in piped.feature_names
