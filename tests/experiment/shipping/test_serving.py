@@ -46,7 +46,7 @@ def test_mlflow_loads_and_registers_a_model_of_filings_and_prices(tracker):
         found = model.predict(pl.concat(tables, how="diagonal").to_pandas(), params={"since": "2020-03-01"})
         assert pl.from_pandas(found).equals(expected)
     assert model.metadata.get_output_schema().input_names() == expected.columns
-    assert model.metadata.metadata == {"dartboard_format": 2}
+    assert model.metadata.metadata == {"dartboard_format": 3}
     assert b"scikit-learn==" in record.read("model/requirements.txt")
 
 
