@@ -248,5 +248,5 @@ def test_bad_arguments(arguments, message, capsys):
 
 
 def test_a_newer_format_is_refused():
-    with pytest.raises(DartboardError, match="model format 3"):
-        Recipe.from_bytes(b'{"format": 3}')
+    with pytest.raises(DartboardError, match="model format 4"):
+        Recipe.from_bytes(b'{"format": 4}')
