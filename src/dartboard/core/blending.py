@@ -91,12 +91,12 @@ def blend(
         )
     made_with = {"blend.parts": names, "blend.weights": (shares / shares.sum()).tolist()}
     result = assembled(task, predictions, True, {"model": name, "validation": ""}, made_with)
-    caveats: dict[str, list[str]] = {}
-    for key, text in (item for part in parts for item in part.origin.tags.items()):
-        caveats.setdefault(key, []).append(text)
-    return replace(
-        result, origin=Outputs(tags={k: " ".join(dict.fromkeys(texts)) for k, texts in caveats.items()})
-    )
+    caveats = {
+        key + f"_{number}" * key.startswith("caveat_"): text
+        for number, part in enumerate(parts, 1)
+        for key, text in part.origin.tags.items()
+    }
+    return replace(result, origin=Outputs(tags=caveats))
 
 
 def shared_samples(results: Sequence[Result]) -> pl.Series:

@@ -82,7 +82,8 @@ def _on_shared(tried: list[Run], ids: list[str]) -> list[Run]:
         task = result.task.on(result.task.samples)
         task.headline = results[0].task.headline
         run = on_samples(replace(result, task=task), shared).as_run()
-        tags = run.tags | {f"caveat_changed_{number}": note for number, note in enumerate(notes)}
+        tags = {name: text for name, text in whole[run_id].tags.items() if name.startswith("input_")}
+        tags |= run.tags | {f"caveat_changed_{number}": note for number, note in enumerate(notes)}
         cut.append(
             replace(
                 whole[run_id],
