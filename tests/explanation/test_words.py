@@ -32,6 +32,7 @@ def test_the_planted_words_come_first(result):
     found = result.explain()
     assert first_words(found, 2) == {"good": set(SIGNS[0]), "<i>bad": set(SIGNS[1])}
     assert found.words["rate"].head(4).to_list() == [1] * 4
+    assert set(found.words.filter("clear")["word"]) == {*SIGNS[0], *SIGNS[1]}
     for text in found.texts:
         word, weight = max(text.pieces, key=lambda piece: abs(piece[1]))
         assert text.toward == "good" and word in SIGNS[weight < 0]

@@ -56,7 +56,8 @@ class Explanation:
         The score's rank correlation with each `style`: size, volatility, momentum and value.
     words
         The mean `effect` of each `word` on the score of a `class`, the strongest first. `rate` is how often
-        test samples with that word really were of that class, beside the `base_rate`.
+        test samples with that word really were of that class, beside the `base_rate`, and `clear` says
+        whether that is beyond noise.
     texts
         Single texts, with their words weighed.
     notes

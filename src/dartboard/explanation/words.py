@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from dartboard.explanation.correlations import Ruler
+from dartboard.explanation.estimates import tested
 from dartboard.explanation.importance import FoldModel
 from dartboard.explanation.record import Explanation, MarkedText
 from dartboard.models.protocol import class_scores
@@ -47,7 +49,15 @@ def words(
     classes = task.samples.classes
     table = predictions.filter(pl.col("fold").is_in([fold.number for fold in folds]))
     table = table.select(
-        "sample_id", "symbol", "fold", "target", "prediction", "score", row=task.rows_of(table)
+        "sample_id",
+        "symbol",
+        "known_at",
+        "label_end",
+        "fold",
+        "target",
+        "prediction",
+        "score",
+        row=task.rows_of(table),
     )
     table = table.with_columns(text=task.samples.table["text"].gather(table["row"]).str.head(MAX_LENGTH))
     shown = table.filter(pl.col("sample_id").is_in(show)) if show else _surest(table, len(classes))
@@ -137,15 +147,24 @@ def _by_word(texts: list[_Text], table: pl.DataFrame, classes: Sequence[str]) ->
     )
     found = found.filter(effect > 1e-9).sort(effect * seen / (seen + DOUBT), descending=True)
     found = found.filter(pl.int_range(pl.len()).over("target") < WORDS_PER_CLASS)
+    names = pl.Series("class", classes).gather(found["target"])
+    return found.select(names, "word", "effect", "texts").hstack(_borne_out(found, table))
+
+
+def _borne_out(found: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
+    """Whether test samples with each word really were of its class more often than the rest."""
     each = pl.col("text").str.normalize().str.to_lowercase().str.extract_all(WORD.pattern).list.unique()
-    met = table.select(true="target", word=each).explode("word").join(found, on="word")
-    rates = met.group_by("word").agg(samples=pl.len(), rate=(pl.col("true") == pl.col("target")).mean())
-    usual = np.bincount(table["target"], minlength=len(classes)) / table.height
-    return found.join(rates, on="word", how="left", maintain_order="left").select(
-        pl.lit(pl.Series(classes)).gather("target").alias("class"),
-        *("word", "effect", "texts", "samples", "rate"),
-        base_rate=pl.lit(pl.Series(usual)).gather("target"),
-    )
+    met = table.select(word=each).with_row_index().explode("word").join(found, on="word", how="semi")
+    rows_with = dict(met.group_by("word").agg("index").rows())
+    ruler, target = Ruler(table, within_dates=False), table["target"].to_numpy()
+    blocks, rates, estimates = ruler.blocks(), [], []
+    for word, index in found.select("word", "target").rows():
+        has, true = np.bincount(rows_with.get(word, []), minlength=len(target)) > 0, target == index
+        rates.append((has.sum(), true[has].mean() if has.any() else None, true.mean()))
+        x, y = (values[None] - values.mean() for values in (has, true))
+        estimates.append(ruler.summed(x, y, blocks, np.ones(len(target), bool)))
+    schema = {"samples": pl.Int64, "rate": pl.Float64, "base_rate": pl.Float64}
+    return pl.DataFrame(rates, schema, orient="row").hstack(tested(estimates).drop("statistic"))
 
 
 def _marked(text: _Text, row: dict, classes: Sequence[str]) -> MarkedText:

@@ -1,7 +1,6 @@
 """An explanation's main findings, a sentence or two for each part."""
 
 import io
-from math import nan
 from typing import IO, Any
 
 import polars as pl
@@ -11,7 +10,7 @@ from rich.table import Table
 
 from dartboard.explanation import Explanation
 from dartboard.explanation.record import SCORE
-from dartboard.report.explanation.panels import factors_panel, features_of, headline_of, signed
+from dartboard.report.explanation.panels import excludes_zero, factors_panel, features_of, headline_of, signed
 from dartboard.report.wording import counted, spoken
 
 NAMED = 3
@@ -93,7 +92,13 @@ def _words(found: Explanation) -> str:
     if found.words.is_empty():
         return ""
     by_class = found.words.group_by("class", maintain_order=True).agg(pl.col("word").head(5)).head(2 * NAMED)
-    return " ".join(f"Toward {name}: {', '.join(words)}." for name, words in by_class.rows())
+    named = " ".join(f"Toward {name}: {', '.join(words)}." for name, words in by_class.rows())
+    clear = found.words.filter("clear")["word"]
+    return (
+        f"{named} Test samples bear out {', '.join(clear.head(5)) or 'none of them beyond noise'}"
+        + f" and {len(clear) - 5} more" * (len(clear) > 5)
+        + "."
+    )
 
 
 def _score(found: Explanation) -> str:
@@ -150,7 +155,7 @@ def _exposure(found: Explanation) -> str:
     leans = [
         _LEANS[row["style"]][row["exposure"] > 0]
         for row in rows
-        if abs(row["exposure"]) >= LEANING and (row["low"] or nan) * (row["high"] or nan) > 0
+        if abs(row["exposure"]) >= LEANING and excludes_zero(row)
     ]
     figures = ", ".join(
         f"{row['style']} {row['exposure']:+z.2f}" + " (too few dates to test)" * (row["low"] is None)

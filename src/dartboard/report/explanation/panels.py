@@ -44,6 +44,10 @@ def signed(value: float | None) -> str:
     return "–" if value is None else f"{value:+z.3f}"
 
 
+def excludes_zero(row: Values) -> bool:
+    return row["low"] is not None and row["low"] * row["high"] > 0
+
+
 def headline_of(found: Explanation) -> Metric:
     return METRICS.get(found.metric) or Metric(found.metric, float)
 
@@ -113,14 +117,14 @@ def _segments(found: Explanation) -> Panel:
 def _words(found: Explanation) -> list[Panel]:
     def cells(row: Values) -> list[str]:
         rate = "–" if row["rate"] is None else f"{row['rate']:.0%}"
-        return [row["word"], signed(row["effect"]), f"{row['samples'] or 0:,}", rate]
+        return [row["word"], signed(row["effect"]), f"{row['samples']:,}", rate]
 
     shown = []
     for table in found.words.partition_by("class")[:MAX_CLASSES]:
         name, usual = table["class"][0], table["base_rate"][0]
         note = (
             "What the class's score loses when the word is taken out, and how many test samples with it were "
-            f"of this class. Of all test samples, {usual:.0%} were."
+            f"of this class. Of all test samples, {usual:.0%} were. Blue if that bears the model out."
         )
         rows = _rows(table.head(MAX_WORDS), "effect", cells)
         shown.append(
@@ -137,7 +141,7 @@ def _rows(table: pl.DataFrame, figure: str, cells: Callable[[Values], list[str]]
     return [
         Row(
             cells(row),
-            row.get("clear", "low" not in row or (row["low"] or nan) * (row["high"] or nan) > 0),
+            row["clear"] if "clear" in row else excludes_zero(row),
             [None if mark is None else round(4 + 92 * (mark - low) / span, 1) for mark in own],
             row.get("features", row.get("group", "")),
         )
