@@ -49,6 +49,16 @@ def test_a_run_is_explained_as_its_result_would_be_and_the_report_shows_it(store
     assert "Importance by feature" in section() and record.read("explanation.png")
 
 
+def test_once_the_prices_have_grown_the_stored_model_serves_for_its_own_fold():
+    whole = pl.read_parquet("prices.parquet")
+    whole.filter(pl.col("time").rank("dense") <= 200).write_parquet("prices.parquet")
+    assert main(["run", *PLANTED, "model=logreg_l2"]) == 0
+    whole.write_parquet("prices.parquet")
+    assert main(["explain", latest()[0].run_id, "--parts", "importance"]) == 0
+    found = latest()[1]
+    assert found.importance["feature"][0] == "planted" and "the last of its 4 folds" in found.notes[-1]
+
+
 def test_an_outside_signal_has_all_but_importance():
     pl.read_parquet("prices.parquet").select("time", "symbol", score="volume").write_csv("signal.csv")
     assert main(["score", "signal.csv", *SETTINGS]) == 0

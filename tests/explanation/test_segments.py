@@ -22,7 +22,7 @@ def test_the_planted_segment_comes_first(where, by):
 
 
 def test_an_edge_that_holds_everywhere_favours_no_segment_and_years_are_as_by_hand():
-    result = dartboard.evaluate(Ridge(), ranking(days=700))
+    result = dartboard.evaluate(Ridge(), ranking(days=700, seed=1))
     found = result.explain(parts="segments")
     assert not found.segments["clear"].any() and found.segments["low"].min() > 0
     year = result.predictions.filter(pl.col("known_at").dt.year() == 2023)

@@ -246,6 +246,6 @@ def _joined(title: str, parts: list[Explanation]) -> Explanation:
             for name, table in part.tables.items()
         }
         given: dict[str, Any] = {name: getattr(part, name) for name in ("metric", "baseline", "texts")}
-        found = {name: value for name, value in given.items() if value} | tables
+        found: dict[str, Any] = {name: value for name, value in given.items() if value} | tables
         whole = replace(whole, **found, notes=list(dict.fromkeys(whole.notes + part.notes)))
     return whole

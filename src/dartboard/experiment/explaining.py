@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from dartboard.core.explaining import Options, explain, factor_table
+from dartboard.errors import DartboardError
 from dartboard.experiment.config import compose_cell
 from dartboard.experiment.inputs import build_samples, load_data
 from dartboard.experiment.tracked import load_run
@@ -26,9 +27,16 @@ def explain_run(run: str, options: Options, on_step: Callable[[str], None]) -> t
         on_step("Explaining")
         return fitted.model_
 
+    can_refit, notes = tracked.trained, list(tracked.notes)
+    if can_refit and result.model is not None:
+        try:
+            evaluation()
+        except DartboardError as error:  # The stored model still serves for the last fold.
+            can_refit = False
+            notes.append(str(error))
     on_step("Explaining")
-    found = explain(result, options, refit if tracked.trained else None)
-    found = replace(found, notes=tracked.notes + found.notes)
+    found = explain(result, options, refit if can_refit else None)
+    found = replace(found, notes=notes + found.notes)
     found.log(tracked.record.run_id)
     return tracked.record.run_id, found
 

@@ -25,7 +25,7 @@ def segments(
 ) -> Explanation:
     """`cuts` give each row of the predictions a segment. Each is tested against the others of its cut."""
     scores = [metric.direction * metric(as_baseline(predictions, name)) for name in baselines]
-    baseline = baselines[np.nan_to_num(scores, nan=-np.inf).argmax()]
+    baseline = baselines[int(np.nan_to_num(scores, nan=-np.inf).argmax())]
     blocks, rows, contrasts = _blocks(metric, predictions), [], []
     for by, cut in ({"year": predictions["known_at"].dt.year()} | dict(cuts)).items():
         leads, sizes = [], []

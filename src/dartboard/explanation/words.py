@@ -63,7 +63,7 @@ def words(
     shown = table.filter(pl.col("sample_id").is_in(show)) if show else _surest(table, len(classes))
     saving = COSTLY if getattr(folds[0].model, "costly", False) else 1
     chosen = _chosen(table, shown, most, saving)
-    weighed = {}
+    weighed: dict[tuple[int, int], _Text] = {}
     for fold in folds:
         own = chosen.filter(fold=fold.number).select("row", "text").rows()
         texts = [_Text(row, WORD.split(unicodedata.normalize("NFC", text))) for row, text in own]
