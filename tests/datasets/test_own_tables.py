@@ -50,7 +50,9 @@ def test_changing_any_table_after_a_date_changes_no_earlier_prediction(number, b
     features = FeatureSet(extra=FORMULAS if by_formula else {})
     scores = []
     for tables in (TABLES, {name: altered(table, cut, rng) for name, table in TABLES.items()}):
-        predictions = evaluated(samples_of(tables, features, filings=MARKET.filings)).predictions
+        predictions = evaluated(
+            samples_of(tables, features, filings=MARKET.filings if by_formula else None)
+        ).predictions
         scores.append((predictions["score"].to_numpy(), (predictions["known_at"] <= cut).to_numpy()))
     (before, early), (after, _) = scores
     assert 0 < early.sum() < len(early)
@@ -92,7 +94,7 @@ def test_a_column_that_teaches_nothing_is_refused(change, message):
 
 
 def test_a_table_that_is_never_read_is_refused():
-    with pytest.raises(DartboardError, match="never reads the table flows"):
+    with pytest.raises(DartboardError, match=r"never reads tables\.flows"):
         dartboard.make_samples("text", tables={"flows": TABLES["flows"]})
 
 

@@ -103,16 +103,9 @@ class Table:
             joined = bars.select(by).join(keys, on=by, how="left", maintain_order="left")
             return joined["place"], joined["age"], joined["fresh"]
         keys = keys.hstack(rows.select(public=self.public)).with_columns(fresh=self.freshness(rows))
-        keys = keys.with_columns(pl.col("public").cast(bars.schema["time"]))
         # A date alone is public later than a time on that day, and on the next morning.
         keys = keys.sort(*by, "public", "place")
-        if by:
-            joined = bars.select("symbol", "time").join_asof(
-                keys, left_on="time", right_on="public", by=by, check_sortedness=False
-            )
-        else:
-            last = pl.Series(np.searchsorted(keys["public"].to_numpy(), bars["time"].to_numpy(), "right") - 1)
-            joined = keys.select(pl.all().gather(last.replace(-1, None)))
+        joined = keys.drop(by).select(pl.all().gather(last_rows(bars, keys.rename({"public": "time"}))))
         return joined["place"], bars["time"] - joined["public"], joined["fresh"]
 
     @property
@@ -151,6 +144,28 @@ class Table:
             .diff()
             .set(~(begun & (bars["symbol"] == bars["symbol"].shift())).fill_null(False), None)
         )
+
+
+def last_rows(asked: pl.DataFrame, among: pl.DataFrame) -> pl.Series:
+    """For each `symbol` and `time` asked, the number of the last row `among` the others up to then, or null.
+
+    Those are sorted by symbol, if they have one, and by time. A search in each run is faster than a join.
+    """
+    times, theirs = (table["time"].dt.epoch().to_numpy() for table in (asked, among))
+    if "symbol" not in among.columns:
+        return pl.Series(np.searchsorted(theirs, times, "right") - 1).replace(-1, None)
+    found, spans = np.full(asked.height, -1), dict(_runs(among["symbol"]))
+    for symbol, own in _runs(asked["symbol"]):
+        if span := spans.get(symbol):
+            count = np.searchsorted(theirs[span], times[own], "right")
+            found[own] = np.where(count > 0, count + (span.start - 1), -1)
+    return pl.Series(found).replace(-1, None)
+
+
+def _runs(symbols: pl.Series) -> Iterator[tuple[str, slice]]:
+    runs = symbols.rle().struct.unnest()
+    for symbol, length, end in zip(runs["value"], runs["len"], runs["len"].cum_sum(), strict=True):
+        yield symbol, slice(end - length, end)
 
 
 def within(age: pl.Series, days: pl.Series | int) -> pl.Series:

@@ -82,7 +82,7 @@ class FeatureSet:
             )
         if taken := {"symbol", "time"} & {*self.extra, *self.optional}:
             raise DartboardError(f"features.extra: {min(taken)} names a key column. Choose another name.")
-        self._terms()
+        self._terms()  # Refuses a bad formula at once.
 
     @property
     def sources(self) -> set[str]:

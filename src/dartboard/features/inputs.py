@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from dartboard.features.as_of import KEYS, Table, together, within
+from dartboard.features.as_of import KEYS, Table, last_rows, together, within
 
 PRICES = ("open", "high", "low", "close", "volume")
 FROM_BARS = (*PRICES, "value", "market_change", "age", " day")
@@ -82,40 +82,36 @@ def input_table(
     if fundamentals is None or not (wanted := sorted(names - set(table.columns))):
         return table, None
     figures = _figures(fundamentals, restated)
-    # NaN marks a row whose file lacks the figure.
-    sources = together(
-        fundamentals,
-        (name for name in fundamentals.columns if name not in KEYS),
-        lambda column: column.cast(pl.Float64).is_nan().fill_null(False),
-    )
     chosen = {name: figures[name] for name in wanted}
     read = {
         root.removeprefix("price_for_") for figure in chosen.values() for root in figure.meta.root_names()
     }
-    parts = [_published(bars, reports, expiry_days) for reports, own in sources if read.intersection(own)]
+    # NaN marks a row whose file lacks the figure.
+    sources = together(
+        fundamentals,
+        (name for name in fundamentals.columns if name in read),
+        lambda column: column.cast(pl.Float64).is_nan().fill_null(False),
+    )
+    parts = [_published(bars, reports, expiry_days) for reports, _ in sources]
     joined = pl.concat([part for part, _ in parts], how="horizontal")
     stale = pl.select(pl.any_horizontal(pl.lit(old.alias(str(i))) for i, (_, old) in enumerate(parts)))
-    return table.hstack(joined.select(**chosen)), stale.to_series()
+    return table.hstack(joined.select(**chosen).collect()), stale.to_series()
 
 
-def _published(bars: pl.DataFrame, reports: pl.DataFrame, expiry_days: int) -> tuple[pl.DataFrame, pl.Series]:
+def _published(bars: pl.DataFrame, reports: pl.DataFrame, expiry_days: int) -> tuple[pl.LazyFrame, pl.Series]:
     """For each bar, the latest report's figures, and if it is stale. Ratios to the price follow the price."""
-    prices = bars.select("symbol", "time", "segment", "close", "factor")
+    prices = bars.select("symbol", "segment", "close", "factor")
     priced = pl.coalesce("period_end", "time") if "period_end" in reports.columns else pl.col("time")
-    then = prices.select("symbol", priced="time", close_then="close", segment_then="segment", shares="factor")
-    dated = (
-        reports.with_columns(priced=priced.dt.offset_by("1d").dt.offset_by("-1us"))
-        .sort("symbol", "priced")
-        .join_asof(then, on="priced", by="symbol", check_sortedness=False)
-        .sort("symbol", "time", maintain_order=True)
+    reports = reports.sort("symbol", "time", maintain_order=True)
+    then = last_rows(reports.select("symbol", time=priced.dt.offset_by("1d").dt.offset_by("-1us")), bars)
+    dated = reports.hstack(
+        bars.select(close_then="close", segment_then="segment", shares="factor").select(pl.all().gather(then))
     )
     # Its figures may be priced at that day's close, so even a report with a time of day waits a whole day.
     waited = dated.select("symbol", pl.col("time").dt.offset_by("1d"))
     place, age, fresh = Table(waited, lag_days=0).latest(bars, waited)
     lasts = within(age, expiry_days)
-    joined = prices.hstack(
-        dated.drop(*KEYS, "priced", strict=False).select(pl.all().gather(place.set(~lasts, None)))
-    )
+    joined = prices.hstack(dated.drop(*KEYS, strict=False).select(pl.all().gather(place.set(~lasts, None))))
     # Across a break in the prices the move is unknown, so the figure stands as published.
     unbroken = pl.col("segment") == pl.col("segment_then")
     growth = pl.when(unbroken).then(pl.col("close") / pl.col("close_then")).otherwise(1.0)
@@ -124,7 +120,7 @@ def _published(bars: pl.DataFrame, reports: pl.DataFrame, expiry_days: int) -> t
     # Figures per share go with the price as it would be without any later split.
     price = pl.col("close") / pl.coalesce("shares", pl.col("factor").first().over("symbol"))
     columns |= {f"price_for_{name}": price for name in ("eps", "bps") if name in names}
-    return joined.select(**columns), place.is_not_null() & ~(lasts & within(age, fresh))
+    return joined.lazy().select(**columns), place.is_not_null() & ~(lasts & within(age, fresh))
 
 
 def _figures(fundamentals: pl.DataFrame, restated: bool) -> dict[str, pl.Expr]:
