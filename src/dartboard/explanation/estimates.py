@@ -31,7 +31,7 @@ class Estimate:
 
     @property
     def testable(self) -> bool:
-        return self.blocks.shortfall <= 1 and np.count_nonzero(self.shares) >= MIN_BLOCKS
+        return self.blocks.shortfall <= 1 and int(np.count_nonzero(self.shares)) >= MIN_BLOCKS
 
     @property
     def interval(self) -> tuple[float, float] | tuple[None, None]:
