@@ -181,11 +181,13 @@ class StoredModel:
         ):
             notes.append(f"scaling=rolling looks back {rolling.WINDOW} more rows than these prices can give.")
         stale = history.stale_inputs(samples)
-        if stale.any() and "stale_inputs" in self.recipe.columns:
+        if stale.any():
             notes.append(
                 f"{stale.sum():,} of {len(stale):,} samples have stale inputs, the latest on "
                 f"{samples.table['known_at'].filter(stale)[-1]:%Y-%m-%d}: "
-                "a table's next row is overdue, or its last has expired. See stale_inputs."
+                "a table's next row is overdue, or its last has expired."
+                + " See stale_inputs."
+                * self.recipe.marks_stale
             )
         return {"short_history": short, "stale_inputs": stale}
 

@@ -75,6 +75,7 @@ def pickled(job: Job, samples: Samples, model: Any, trained_on: np.ndarray) -> O
         bar_seconds=length,
         bodies=input_kind(model).startswith("text") and samples.bodies,
         own=own,
+        marks_stale=bool(warm_up) and len({*read, *own}) > 1,
     )
     files = {ESTIMATOR: estimator, RECIPE: recipe.to_bytes(), **scales}
     return Outputs(files={f"{FOLDER}/{name}": content for name, content in files.items()})

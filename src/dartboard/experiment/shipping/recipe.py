@@ -35,6 +35,8 @@ class Recipe:
     """Whether it reads text, and most of its filings had a body."""
     own: dict[str, dict[str, Any]] = field(default_factory=dict)
     """How each of the user's own tables was read, and which columns it had. `prices` is the price file."""
+    marks_stale: bool = False
+    """Whether its predictions, as its signature declares them, have the column `stale_inputs`."""
 
     def to_bytes(self) -> bytes:
         return json.dumps({"format": FORMAT_VERSION, **vars(self)}, ensure_ascii=False, default=str).encode()
@@ -67,8 +69,8 @@ class Recipe:
             columns |= {f"score_{name}": "double" for name in self.classes}
         if self.warm_up:
             columns["short_history"] = "boolean"
-        if self.warm_up and len(self.all_tables) > 1:
-            columns["stale_inputs"] = "boolean"
         if self.tables[0] != "texts":
             columns["in_training_period"] = "boolean"
+        if self.marks_stale:
+            columns["stale_inputs"] = "boolean"
         return columns
