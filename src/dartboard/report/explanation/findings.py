@@ -106,7 +106,7 @@ def _score(found: Explanation) -> str:
         return ""
     row = found.factors.row(0, named=True)
     if row["ic"] is None:
-        return "It is constant, and so has no IC."
+        return "It is the same for all that it would rank, and so has no IC."
     noise = ", which noise could give" * (row["p_value"] is not None and not row["clear"])
     decay = found.decay.filter(factor=SCORE).drop_nulls("ic") if found.decay.height else found.decay
     steps = ", ".join(f"{signed(step['ic'])} at {step['horizon']}" for step in decay.to_dicts())
