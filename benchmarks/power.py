@@ -48,6 +48,7 @@ POWER = [
     *(replace(SCENARIOS["accuracy"], effect=effect) for effect in (0.4, 0.6)),
     *(replace(SCENARIOS["rank_ic"], effect=effect) for effect in (0.1, 0.2)),
     replace(SCENARIOS["accuracy"], effect=0.4, rule=0.6),
+    replace(SCENARIOS["accuracy"], effect=0.4, rule=0.6, stocks=20, days=1500),
     replace(SCENARIOS["rank_ic"], effect=0.2, rule=0.3),
 ]
 
@@ -164,7 +165,7 @@ def power(case, sweeps):
 
 
 def show(name, rates):
-    print(f"{name:<44}" + "".join(f"{rate:>13.1%}" for rate in rates), flush=True)
+    print(f"{name:<56}" + "".join(f"{rate:>13.1%}" for rate in rates), flush=True)
 
 
 def main():
@@ -175,7 +176,7 @@ def main():
     parser.add_argument("--only", nargs="+", choices=(parts := ["noise", "peers", "power"]), default=parts)
     options = parser.parse_args()
     print(f"{options.sweeps} sweeps, or half as many with a planted effect.")
-    print(f"{'':<44}{'beats':>13}{'uncorrected':>13}{'adds':>13}")
+    print(f"{'':<56}{'beats':>13}{'uncorrected':>13}{'adds':>13}")
     for name, case in SCENARIOS.items() if "noise" in options.only else ():
         show(f"noise, by {name}", false_winners(case, options.sweeps))
     case = SCENARIOS["accuracy"]
@@ -183,6 +184,7 @@ def main():
         show(name, [np.mean([bool(peer(list(sweep(case, seed)), case)) for seed in range(options.sweeps)])])
     for case in POWER if "power" in options.only else ():
         beside = f", beside a rule of {case.rule}" * bool(case.rule)
+        beside += f", {case.stocks} × {case.days}"
         show(f"{case.headline}, r = {case.effect}{beside}", power(case, options.sweeps // 2))
 
 

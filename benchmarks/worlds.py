@@ -6,6 +6,7 @@ A world takes a seeded generator and returns results. Every price is a martingal
 
 import numpy as np
 import polars as pl
+from scipy.signal import lfilter
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -147,6 +148,31 @@ def bid_ask_direction(rng):
 @world
 def bid_ask_forecast(rng):
     return forecast(bouncing(rng))
+
+
+@world
+def opens_copied_for_a_time(rng):
+    """The last third of the file comes from a vendor who copies each open from the last close."""
+    late = pl.int_range(pl.len()) > 1000
+    prices = bouncing(rng).with_columns(open=pl.when(late).then(pl.col("close").shift()).otherwise("open"))
+    return direction(
+        prices.with_columns(high=pl.max_horizontal("open", "high"), low=pl.min_horizontal("open", "low"))
+    )
+
+
+@world
+def ranking_on_copied_opens(rng):
+    close = walk(rng, (500, 60), 0.02) * (1 + 0.012 * rng.choice([-1, 1], (500, 60)))
+    settings = {"features": "chart", "rebalance": "weekly", "horizon": 5}
+    return [evaluate(logistic(), make_samples("winner_loser", prices=bars(rng, close), **settings))]
+
+
+@world
+def quiet_spells_on_a_tick_grid(rng):
+    """A cheap stock often closes unchanged, and its volume tells when."""
+    busy = lfilter([0.42], [1, -0.8], rng.normal(size=(800, 8)), axis=0)
+    close = np.maximum(np.round(0.015 * walk(rng, busy.shape, 0.008 * np.exp(busy)), 2), 0.01)
+    return direction(bars(rng, close, volume=1e7 * np.exp(busy)))
 
 
 @world

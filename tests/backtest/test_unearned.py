@@ -9,10 +9,10 @@ import pytest
 from made_bars import HALT, day, typed_bars, weekdays
 
 from dartboard.backtest import Account, Settings, select, trade
-from dartboard.backtest.stale_opens import stale_symbols
 from dartboard.datasets.source import Data
 from dartboard.market.faults import clean_prices
 from dartboard.market.rules import MARKETS
+from dartboard.market.stale_opens import stale_symbols
 
 KRX, OTHER = MARKETS["krx"], MARKETS["other"]
 FREE = {"fee": 0, "slippage": 0, "impact": 0, "sales_tax": 0, "darts": 19, "capital": 1}

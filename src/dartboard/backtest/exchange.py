@@ -16,10 +16,11 @@ from dartboard.backtest.capacity import default_capital, traded_value
 from dartboard.backtest.performance import Backtest
 from dartboard.backtest.records import Records
 from dartboard.backtest.settings import Settings
-from dartboard.backtest.stale_opens import stale_symbols
 from dartboard.market.fills import Quotes, quote
 from dartboard.market.impact import thinness
+from dartboard.market.made_up import smoothed_symbols
 from dartboard.market.rules import Market
+from dartboard.market.stale_opens import stale_symbols, without_opens
 from dartboard.market.survivors import survivors_only
 
 QUOTED = ("open", "high", "low", "close", "traded", "fault")
@@ -73,12 +74,11 @@ class Exchange:
         self._guessed = "restated" in bars.columns and (
             "value" not in bars.columns or bars["value"].has_nulls()
         )
-        self._stale = stale_symbols(bars, market)
+        self._stale, self._smoothed = stale_symbols(bars, market), smoothed_symbols(bars)
         self._values = traded_value(bars, market)
         self.bars = bars.select("symbol", "time", "factor", *QUOTED)
         self._thinness = self._measure_thinness() if settings.impact else pl.zeros(bars.height, eager=True)
-        if self._stale:
-            self.bars = self.bars.with_columns(pl.when(~pl.col("symbol").is_in(self._stale)).then("open"))
+        self.bars = without_opens(self.bars, self._stale)
         self._invest(settings.capital or default_capital(market, self.symbols))
 
     def with_capital(self, capital: float) -> Exchange:
@@ -95,6 +95,8 @@ class Exchange:
         ):  # Part of a share cannot be traded, but by capital too small to be real.
             price = pl.col("close") / pl.col("factor")
             room = pl.when(room < price, price <= capital).then(0.0).otherwise(room)
+        if self._smoothed:
+            room = pl.when(pl.col("symbol").is_in(self._smoothed)).then(0.0).otherwise(room)
         self.capital = capital
         self.bars = self.bars.with_columns(
             room=(room / capital).fill_null(np.inf),
@@ -233,5 +235,10 @@ class Exchange:
             backtest.tags["caveat_opens"] = (
                 "Some symbols' opens repeat the last close, and their closes bounce or lag like averages. "
                 "Their orders were filled at the next close."
+            )
+        if self._smoothed:
+            backtest.tags["caveat_smoothed"] = (
+                "Some symbols' closes move like a moving average, at which nobody could trade. "
+                "Their orders were not filled."
             )
         return backtest

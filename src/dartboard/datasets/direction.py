@@ -15,8 +15,8 @@ from dartboard.features.volatility import Chart
 def build(data: Data, features: Callable[..., pl.DataFrame]) -> Samples:
     """Make a sample of each traded bar, known at its close: will the next close be higher?
 
-    An unchanged close counts as not up. A halt is no sample, and the bar before it is judged by the first
-    close after it.
+    An unchanged close counts as not up, and is marked `tied`: foretelling it is no skill at direction. A halt
+    is no sample, and the bar before it is judged by the first close after it.
 
     Parameters
     ----------
@@ -38,10 +38,17 @@ def build(data: Data, features: Callable[..., pl.DataFrame]) -> Samples:
     """
     bars = data.bars
     following = sale_row(bars, np.array([1]))[:, 0]
-    rose = pl.col("close").gather(pl.Series(following).replace(-1, None)) > pl.col("close")
-    every = bars.with_row_index("row").hstack(sales(bars, following)).with_columns(target=rose.cast(pl.Int64))
+    move = pl.col("close").gather(pl.Series(following).replace(-1, None)) - pl.col("close")
+    every = bars.with_row_index("row").hstack(sales(bars, following))
+    every = every.with_columns(target=(move > 0).cast(pl.Int64), tied=move == 0)
     table = every.filter("traded", ~pl.col("crosses_fault")).select(
-        "symbol", "row", SAMPLE_ID.alias("sample_id"), pl.col("time").alias("known_at"), "label_end", "target"
+        "symbol",
+        "row",
+        SAMPLE_ID.alias("sample_id"),
+        pl.col("time").alias("known_at"),
+        "label_end",
+        "target",
+        "tied",
     )
     table = table.hstack(Chart(bars).recent_moves(table["row"].to_numpy().astype(int), scaled=True))
     return Samples(

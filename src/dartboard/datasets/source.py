@@ -29,6 +29,7 @@ from dartboard.labels.own import how_taken, own_labels
 from dartboard.labels.rules import apply_rule
 from dartboard.market.evidence import fitted, market_of
 from dartboard.market.faults import clean_prices, with_adj_close
+from dartboard.market.made_up import refuse_made_up
 from dartboard.market.rules import Market, infer_market, market_named
 from dartboard.times import parse_time
 
@@ -163,6 +164,7 @@ class Data:
     def bars(self) -> pl.DataFrame:
         """Prices with halts and faults marked, at `data.interval`."""
         prices, market = self.prices, self.market
+        refuse_made_up(prices)
         if (interval := self.settings.get("interval")) is not None:
             prices = resample(with_adj_close(prices, market), interval)
         return clean_prices(prices, market)

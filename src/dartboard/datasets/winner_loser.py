@@ -17,6 +17,7 @@ from dartboard.features import FeatureSet, inputs
 from dartboard.features.volatility import Chart
 from dartboard.labels.holding import count_sales, holdings
 from dartboard.labels.neutral import NEUTRAL, neutral_scores, neutralised
+from dartboard.market.stale_opens import stale_symbols, without_opens
 from dartboard.market.survivors import disappearances, survivors_only
 from dartboard.outputs import Outputs
 
@@ -106,7 +107,13 @@ def build(
             "min_price or min_value."
         )
     exposed = exposures(data, universe["bar"].to_numpy(), neutral, shortable)
-    labelled = universe.hstack(holdings(universe, bars, horizon)).hstack(exposed)
+    offered = without_opens(bars, stale_symbols(bars, data.market))
+    if horizon == 1 and not offered["open"].count():
+        raise DartboardError(
+            "These prices have no opens that could be traded, only none or copies of the last close. A stock "
+            "is then bought at the next close, so give dataset.horizon=2 or more."
+        )
+    labelled = universe.hstack(holdings(universe, offered, horizon)).hstack(exposed)
     labelled = labelled.hstack(Chart(bars).forecast(universe["bar"].to_numpy().astype(int), horizon))
     reasons = pl.concat([candidates["left_out"], labelled["left_out"]]).drop_nulls().value_counts()
     return Samples(

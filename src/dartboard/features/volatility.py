@@ -8,6 +8,8 @@ from dartboard.features.past_fit import past_fit
 SPANS = (1, 5, 20, 60, 250)
 MOVES, LIMIT = 3, 3.0
 """How many of the last moves are clues, and at how many deviations they are clipped."""
+ECHO = 1000
+"""Over how many bars a symbol's own bounce is measured."""
 
 
 class Chart:
@@ -69,6 +71,7 @@ class Chart:
         """The `clue_*` columns of the baseline `recent_moves`, in deviations if `scaled`, else as returns.
 
         A close bounces between bid and ask, which shows in the last moves and in its place within its bar.
+        Each symbol bounces by an amount of its own.
         """
         moves = {
             f"move{back + 1}": np.where(
@@ -86,11 +89,20 @@ class Chart:
             name: np.clip(np.nan_to_num(move) / usual, -LIMIT, LIMIT) * (1 if scaled else usual)
             for name, move in moves.items()
         }
+        echo = self._echo(rows)
+        clues |= {f"echo_of_{name}": echo * clues[name] for name in moves if name.startswith("move")}
         if scaled:
             clues |= {"rose": clues["move1"] > 0, "unchanged": clues["move1"] == 0}
         return pl.DataFrame(
             {f"clue_recent_moves_{name}": clue.astype(np.float32) for name, clue in clues.items()}
         )
+
+    def _echo(self, rows: np.ndarray) -> np.ndarray:
+        """How often a move has gone the way of the one before, less how often it has turned back."""
+        signs = np.sign(self.move)
+        start = np.maximum(rows - ECHO + 1, self.first[rows])
+        total, count = (sums[rows + 1] - sums[start] for sums in _running(signs * np.roll(signs, 1)))
+        return total / (count + SPANS[-2])
 
     def _deviation(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         return np.sqrt(_mean(self._squares, start, end))

@@ -4,7 +4,8 @@ Attributes:
 
 - `input_kind`: what `X` is. `table` (the default) is a 2-D array of numbers, imputed and scaled per fold.
   `sequence` is an array of (samples, `window`, features), oldest step first, prepared likewise. `text` is a
-  1-D array of strings. `text_table` is a pandas frame of a `text` column and raw numbers.
+  1-D array of strings, as a Pipeline that starts with a text vectoriser gets. `text_table` is a pandas frame
+  of a `text` column and raw numbers.
 - `tasks`: which tasks it can do. By default a classifier does `classification` and `ranking`, and a
   regressor does `ranking`, `forecast` and `regression`.
 - `costly`: true if a fit takes minutes. It is then not refitted after its decision threshold is chosen.
@@ -28,7 +29,9 @@ from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_regressor
+from sklearn.base import BaseEstimator, is_regressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 epoch_listener: ContextVar[Callable[[int, float], None] | None] = ContextVar("epoch_listener", default=None)
 """Told each epoch's number and loss by the training loop. It may raise to stop the fit, as tuning does."""
@@ -42,8 +45,20 @@ def input_kind(model: Any) -> str:
     >>> from sklearn.linear_model import Ridge
     >>> input_kind(Ridge())
     'table'
+    >>> from sklearn.feature_extraction.text import TfidfVectorizer
+    >>> from sklearn.pipeline import make_pipeline
+    >>> input_kind(make_pipeline(TfidfVectorizer(), Ridge()))
+    'text'
     """
-    return getattr(model, "input_kind", "table")
+    if hasattr(model, "input_kind"):
+        return model.input_kind
+    first = model
+    while (
+        inner := first[0] if isinstance(first, Pipeline) else getattr(first, "estimator", None)
+    ) is not None:
+        first = inner
+    takes = get_tags(first).input_tags if isinstance(first, BaseEstimator) else None
+    return "text" if takes and takes.string and not takes.two_d_array else "table"
 
 
 def tasks_of(model: Any) -> tuple[str, ...]:

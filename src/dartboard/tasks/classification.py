@@ -208,8 +208,13 @@ class Classification(Task):
         if scores.shape[1] > 1:
             return predictions.with_columns(score=scores.max(axis=1), prediction=scores.argmax(axis=1))
         target, classes = predictions["target"].to_numpy(), max(2, len(self.samples.classes))
-        flags = _above_best_cut(scores[:, 0], target, classes, self._by_counts)
-        return predictions.with_columns(score=scores[:, 0], prediction=flags.astype(np.int64))
+        cuts = [_above_best_cut(scores[:, 0], target, classes, self._by_counts)]
+        if (likelier := scores[:, 0] > 0.5).any():
+            cuts.append(likelier)
+        rules = [
+            predictions.with_columns(score=scores[:, 0], prediction=cut.astype(np.int64)) for cut in cuts
+        ]
+        return max(rules, key=self._by_counts)
 
 
 def _above_best_cut(score: np.ndarray, target: np.ndarray, classes: int, metric: Metric) -> np.ndarray:

@@ -19,6 +19,7 @@ from dartboard.verdicts.evidence import Evidence, Lead
 
 MIN_EFFECTIVE_BLOCKS = 5
 """The information must be spread at least as widely as over this many equal blocks."""
+FEW_TIES = 0.01
 
 
 def weigh(
@@ -34,6 +35,12 @@ def weigh(
     own, *theirs = (metric.split(view, blocks.of_row, blocks.count) for view in (predictions, *views))
     hurdles = [(own, rival) for rival in theirs]
     hurdles += metric.further_hurdles(predictions, views, blocks.of_row, blocks.count)
+    decided = _decided(predictions)
+    untied = predictions if decided is None else predictions[decided]
+    if decided is not None:
+        tables = [untied, *(view[decided] for view in views), *task.rivals(untied)]
+        mine, *others = (metric.split(table, blocks.of_row[decided], blocks.count) for table in tables)
+        hurdles += [(mine, other) for other in others]
     gains = np.nan_to_num(
         [metric.direction * (parts_of(a, shares) - parts_of(b, shares)) for a, b in hurdles]
     )
@@ -66,11 +73,21 @@ def weigh(
         scores |= {f"baseline_{of}{key}": value for of in ("", f"{name}_") for key, value in rule.items()}
     if evidence.beats.enough:
         scores[f"{metric.name}_low"], scores[f"{metric.name}_high"] = evidence.interval
-    if chronological and (knowledge := task.knowledge(predictions, baselines)):
+    if chronological and (knowledge := task.knowledge(untied, baselines)):
+        if decided is not None:
+            knowledge = replace(knowledge, rows=decided[knowledge.rows])
         more, found = added(knowledge, blocks)
         evidence = replace(evidence, adds=Lead(more, said, blocks.inflation, shortfall))
         scores |= found
     return evidence, Outputs(scores)
+
+
+def _decided(predictions: pl.DataFrame) -> np.ndarray | None:
+    """The rows that are not `tied`, if many are. A lead must hold on them too: a quiet day is foreseen."""
+    if "tied" not in predictions.columns:
+        return None
+    rows = np.flatnonzero(~predictions["tied"].fill_null(False).to_numpy())
+    return rows if 0 < len(rows) < (1 - FEW_TIES) * len(predictions) else None
 
 
 def with_returns(

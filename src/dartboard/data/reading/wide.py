@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise, permutations
 
+import numpy as np
 import polars as pl
 
 from dartboard.data.reading import columns
@@ -146,7 +147,7 @@ def _is_one_bar(numbers: pl.DataFrame) -> bool:
     rows = numbers.filter(pl.all_horizontal(pl.all() > 0)).to_numpy().T
     for high, low in permutations(rows, 2) if rows.size else ():
         within = [((low <= column) & (column <= high) & (high <= 2 * low)).mean() > 0.9 for column in rows]
-        if sum(within) >= 4:
+        if sum(within) >= 4 and np.median(high / low) < 1.15:
             return True
     return False
 

@@ -6,8 +6,8 @@ from dartboard.market.rules import Market
 
 COPIED = 0.9
 """An auction sets a stock's daily open, so only a vendor's copy repeats the last close this often."""
-STICKY = 0.4
-"""Where trading never stops, an open that repeats the last close this often is on its side of the spread."""
+STICKY = 0.1
+"""Elsewhere, opens that repeat the last close this often are copies, or stay on its side of the spread."""
 ERRORS = 2.5
 """How many standard errors make a correlation more than chance."""
 LEAST_GAIN = 0.0005
@@ -19,7 +19,7 @@ AVERAGING = 0.25
 def stale_symbols(bars: pl.DataFrame, market: Market) -> list[str]:
     """The symbols whose opens would let a backtest earn a bid-ask bounce, or the lag of an average.
 
-    Their opens mostly repeat the last close, and the move from there to the next close can be told from the
+    Their opens often repeat the last close, and the move from such an open to its close can be told from the
     move before: it reverses it or, in bars with no range of their own, continues it just as averages do.
     Each symbol is tested alone, and all that repeat their closes are tested together.
 
@@ -28,7 +28,7 @@ def stale_symbols(bars: pl.DataFrame, market: Market) -> list[str]:
     bars
         From `clean_prices`.
     market
-        Coins, like intraday bars, have no opening auction.
+        Korean stocks' daily bars open with an auction.
 
     Returns
     -------
@@ -42,12 +42,12 @@ def stale_symbols(bars: pl.DataFrame, market: Market) -> list[str]:
     >>> stale_symbols(bars.with_columns(time=pl.datetime(2024, 1, 2)), MARKETS["other"])
     ['A']
     """
-    continuous = market.name == "crypto" or (bars["time"].head(10_000).dt.hour() > 0).any()
+    auction = market.name == "krx" and not (bars["time"].head(10_000).dt.hour() > 0).any()
     symbol, open, close = pl.col("symbol"), pl.col("open"), pl.col("close")
     lengths, symbols = bars["symbol"].rle().struct.unnest()
     repeats = (bars["open"] == bars["close"].shift()).fill_null(False).cum_sum().gather(lengths.cum_sum() - 1)
     suspects = symbols.filter(
-        repeats - repeats.shift(fill_value=0) > (lengths - 1) * (STICKY if continuous else COPIED)
+        repeats - repeats.shift(fill_value=0) > (lengths - 1) * (COPIED if auction else STICKY)
     )
     if suspects.is_empty():
         return []
@@ -55,7 +55,8 @@ def stale_symbols(bars: pl.DataFrame, market: Market) -> list[str]:
     def scaled(move: pl.Expr) -> pl.Expr:
         return ((move - move.mean()) / move.std()).clip(-4, 4).fill_nan(None)
 
-    gain, move = (close / open).log(), (close / close.shift()).log()
+    move = (close / close.shift()).log()
+    gain = pl.when(open == close.shift()).then(move)
     ranged = (pl.col("high") > pl.max_horizontal(open, close)) | (
         pl.col("low") < pl.min_horizontal(open, close)
     )
@@ -63,11 +64,12 @@ def stale_symbols(bars: pl.DataFrame, market: Market) -> list[str]:
         bars.filter(symbol.is_in(suspects.implode()), open.is_not_null())
         .group_by("symbol")
         .agg(
-            count=pl.len(),
+            bars=pl.len(),
+            count=gain.count(),
             next=(scaled(gain) * scaled(move).shift()).sum(),
             later=(scaled(gain) * scaled(move).shift(2)).sum(),
             squares=((scaled(gain) * scaled(move).shift()) ** 2).sum(),
-            size=gain.std() * pl.len(),
+            size=gain.std() * gain.count(),
             ranged=ranged.sum(),
         )
     )
@@ -78,6 +80,13 @@ def stale_symbols(bars: pl.DataFrame, market: Market) -> list[str]:
         & (pl.col("later") < error)
         & (pl.col("ranged") == 0)
     )
-    stale = (bounces | averaged) & (pl.col("next").abs() / count * pl.col("size") / count > LEAST_GAIN)
+    stale = (bounces | averaged) & (
+        pl.col("next").abs() / count * pl.col("size") / pl.col("bars") > LEAST_GAIN
+    )
     together = sums.select(pl.exclude("symbol").sum()).select(stale).item()
     return sorted((sums if together else sums.filter(stale))["symbol"])
+
+
+def without_opens(bars: pl.DataFrame, symbols: list[str]) -> pl.DataFrame:
+    """Whatever would be bought at these symbols' opens is then bought at the close."""
+    return bars.with_columns(pl.when(~pl.col("symbol").is_in(symbols)).then("open")) if symbols else bars
