@@ -31,10 +31,10 @@ def main(argv: list[str]) -> int:
     if shown(options := parse_arguments(parser, argv)):
         return 0
 
-    from dartboard.core.signals import Options
+    from dartboard.core.signals import SignalOptions
     from dartboard.experiment.scoring import score_file
 
-    meant = Options(options.column, options.reverse, options.threshold, options.max_age, options.since)
+    meant = SignalOptions(options.column, options.reverse, options.threshold, options.max_age, options.since)
     conclude(score_file(options.file, options.overrides, meant, options.name))
     return 0
 

@@ -98,12 +98,12 @@ def score(
     if not isinstance(samples, Samples):
         raise DartboardError(f"samples is a {type(samples).__name__}. Make them with dartboard.make_samples.")
     task = task_class(samples.task)(samples.labelled(), metric, settings=Settings.of(backtest or {}))
-    options = Options(column, reverse, threshold, max_age, since)
+    options = SignalOptions(column, reverse, threshold, max_age, since)
     return scored(signal, task, options, name, date_format=date_format, timezone=timezone, decimal=decimal)
 
 
 @dataclass(frozen=True)
-class Options:
+class SignalOptions:
     """How a signal is meant, as `score` describes them."""
 
     column: str | None = None
@@ -126,7 +126,9 @@ class Options:
         return {f"signal.{k}": v for k, v in asdict(self).items() if v is not None and v is not False}
 
 
-def scored(signal: Source, task: Task, options: Options, name: str | None = None, **reading: Any) -> Result:
+def scored(
+    signal: Source, task: Task, options: SignalOptions, name: str | None = None, **reading: Any
+) -> Result:
     """`score`, on a task's labelled samples."""
     samples, place = task.samples, place_of(signal)
     if not len(samples):
@@ -168,7 +170,7 @@ def _since(table: pl.DataFrame, samples: Samples, since: str | None) -> pl.DataF
     return table
 
 
-def _meant(table: pl.DataFrame, options: Options, place: str) -> Said:
+def _meant(table: pl.DataFrame, options: SignalOptions, place: str) -> Said:
     """With one score that rises with the outcome, if the user has said how to read it."""
     rows, threshold = table["sample"].to_numpy().astype(np.int64), options.threshold
     if not options.reverse:

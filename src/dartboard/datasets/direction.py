@@ -9,7 +9,7 @@ from dartboard.datasets.bar_samples import SAMPLE_ID, count_left_out, sale_row, 
 from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
-from dartboard.features.volatility import Chart
+from dartboard.features.volatility import Moves
 
 
 def build(data: Data, features: Callable[..., pl.DataFrame]) -> Samples:
@@ -50,7 +50,7 @@ def build(data: Data, features: Callable[..., pl.DataFrame]) -> Samples:
         "target",
         "tied",
     )
-    table = table.hstack(Chart(bars).recent_moves(table["row"].to_numpy().astype(int), scaled=True))
+    table = table.hstack(Moves(bars).recent_moves(table["row"].to_numpy().astype(int), scaled=True))
     return Samples(
         table.sort("known_at", "symbol"),
         task="classification",

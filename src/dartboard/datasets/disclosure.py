@@ -11,7 +11,7 @@ from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
-from dartboard.features.volatility import Chart
+from dartboard.features.volatility import Moves
 from dartboard.labels.events import count_reasons, filing_text, new_events
 from dartboard.labels.holding import count_sales
 from dartboard.labels.outcome import require_daily
@@ -130,7 +130,7 @@ def _with_prices(
     table = table.sort("closed").join_asof(latest, on="closed", by="symbol", check_sortedness=False)
     table = table.sort("known_at", "sample_id")
     rows = table["row"].drop_nulls().unique()
-    forecast = Chart(data.bars).forecast(keep.arg_true().gather(rows).to_numpy().astype(int), horizon)
+    forecast = Moves(data.bars).forecast(keep.arg_true().gather(rows).to_numpy().astype(int), horizon)
     forecast = forecast.rename({"forecast": "baseline_volatility_forecast_score"}).with_columns(rows)
     table = table.join(forecast, "row", "left", maintain_order="left").with_columns(
         pl.col("row").fill_null(bars.height)

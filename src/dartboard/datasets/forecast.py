@@ -12,7 +12,7 @@ from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
-from dartboard.features.volatility import Chart
+from dartboard.features.volatility import Moves
 
 MAX_BARS = 2000
 MAX_TARGETS = 200_000_000
@@ -113,7 +113,7 @@ def build(
         raise DartboardError(f"No symbol has more bars than dataset.horizon={horizon}. Lower it.")
     others = features_at(features, data, np.arange(bars.height)).drop("symbol", "time", "close", strict=False)
     others = others.rename({series: f"feature_{series}"}, strict=False)
-    table = table.hstack(Chart(data.bars).recent_moves(table["row"].to_numpy().astype(int), scaled=False))
+    table = table.hstack(Moves(data.bars).recent_moves(table["row"].to_numpy().astype(int), scaled=False))
     return ForecastSamples(
         table.sort("known_at", "symbol"),
         task="forecast",

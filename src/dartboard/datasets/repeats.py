@@ -27,7 +27,7 @@ def first_alike(texts: pl.Series) -> np.ndarray:
     table = table.with_row_index().with_columns(first=pl.col("index").min().over("key"))
     distinct = table.filter(pl.col("index") == pl.col("first"))
     distinct = distinct.with_columns(figures=pl.col("key").str.replace_all(r"\D+", " ").str.strip_chars())
-    pairs = [(np.arange(len(texts)), table["first"].to_numpy())]
+    pairs: list[tuple[np.ndarray, ...]] = [(np.arange(len(texts)), table["first"].to_numpy())]
     # Texts with one edit share their start or their end, and so are neighbours in one of these orders.
     for key in (pl.col("key"), pl.col("key").str.reverse()):
         rows = distinct.select("figures", key, "index").sort("figures", "key").iter_rows()

@@ -10,7 +10,7 @@ from dartboard.datasets.feature_rows import features_at
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
-from dartboard.features.volatility import Chart
+from dartboard.features.volatility import Moves
 
 MAX_BARS = 2000
 
@@ -44,7 +44,7 @@ def build(data: Data, features: Callable[..., pl.DataFrame], horizon: int = 5) -
     """
     if type(horizon) is not int or not 1 <= horizon <= MAX_BARS:
         raise DartboardError(f"dataset.horizon={horizon}: give a whole number of bars, 1 to {MAX_BARS}.")
-    bars, chart = data.bars, Chart(data.bars)
+    bars, chart = data.bars, Moves(data.bars)
     rows, ends = np.arange(bars.height), sale_row(bars, np.array([horizon]))[:, 0]
     every = bars.with_row_index("row").hstack(sales(bars, ends))
     every = every.hstack(

@@ -14,7 +14,7 @@ from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
 from dartboard.features import FeatureSet, inputs
-from dartboard.features.volatility import Chart
+from dartboard.features.volatility import Moves
 from dartboard.labels.holding import count_sales, holdings
 from dartboard.labels.neutral import NEUTRAL, neutral_scores, neutralised
 from dartboard.market.stale_opens import stale_symbols, without_opens
@@ -114,7 +114,7 @@ def build(
             "is then bought at the next close, so give dataset.horizon=2 or more."
         )
     labelled = universe.hstack(holdings(universe, offered, horizon)).hstack(exposed)
-    labelled = labelled.hstack(Chart(bars).forecast(universe["bar"].to_numpy().astype(int), horizon))
+    labelled = labelled.hstack(Moves(bars).forecast(universe["bar"].to_numpy().astype(int), horizon))
     reasons = pl.concat([candidates["left_out"], labelled["left_out"]]).drop_nulls().value_counts()
     return Samples(
         _table(labelled),

@@ -14,7 +14,7 @@ import yaml
 
 from dartboard.backtest import Settings
 from dartboard.core import Result, blend
-from dartboard.core.signals import Options, scored
+from dartboard.core.signals import SignalOptions, scored
 from dartboard.errors import DartboardError
 from dartboard.experiment.annotation import Annotation
 from dartboard.experiment.cell import task_of
@@ -47,7 +47,10 @@ class Judged:
 
 
 def score_file(
-    file: str | Path, overrides: Sequence[str] = (), options: Options | None = None, name: str | None = None
+    file: str | Path,
+    overrides: Sequence[str] = (),
+    options: SignalOptions | None = None,
+    name: str | None = None,
 ) -> Judged:
     """Judge, backtest and track a file of predictions, as `dartboard score` does.
 
@@ -72,7 +75,7 @@ def score_file(
     >>> score_file("volume.csv", ["dataset=direction"]).records[0].tags["beats_baseline"]
     'false'
     """
-    path, options = Path(file).expanduser(), options or Options()
+    path, options = Path(file).expanduser(), options or SignalOptions()
     if not path.exists():
         raise DartboardError(f"{file}: no such file or folder.")
     cell = Composer().only_cell(overrides)

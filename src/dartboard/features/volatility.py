@@ -12,7 +12,7 @@ ECHO = 1000
 """Over how many bars a symbol's own bounce is measured."""
 
 
-class Chart:
+class Moves:
     """The moves of `bars`, which come from `clean_prices`. Each method answers for some `rows` of them."""
 
     def __init__(self, bars: pl.DataFrame) -> None:

@@ -51,7 +51,7 @@ class Fills(NamedTuple):
 
 
 @dataclass(frozen=True)
-class History:
+class Balances:
     """A row per bar and a column per portfolio, in units of the starting cash."""
 
     equity: np.ndarray
@@ -118,7 +118,7 @@ class Ledger:
         self.lending = lending
         self.cash = np.ones(n_portfolios)
         self.shares = np.zeros((quotes.close.shape[1], n_portfolios))
-        self.history = History(*np.zeros((4, len(quotes), n_portfolios)))
+        self.history = Balances(*np.zeros((4, len(quotes), n_portfolios)))
         self.held = np.zeros(quotes.close.shape)
         """The first portfolio's shares at each close."""
         self.fills: list[Fills] = []
@@ -132,7 +132,7 @@ class Ledger:
         self._borrowed = np.zeros_like(self.shares)
         self._worth, self._owed = Worth(quotes, self.shares), Worth(quotes, self._borrowed)
 
-    def run(self, orders: Iterable[Order]) -> History:
+    def run(self, orders: Iterable[Order]) -> Balances:
         """Step through every bar. `orders` come oldest first, at most one a bar."""
         queue = iter(orders)
         order = next(queue, None)

@@ -104,7 +104,8 @@ _COUNTS = Totals(_confusions)
 
 
 def _counted(name: str, formula: Callable[[np.ndarray], Any], **traits: Any) -> Counted:
-    return Counted(name, formula, **{"bounds": (0.0, 1.0), "summary": _COUNTS} | traits)
+    traits = {"bounds": (0.0, 1.0), "summary": _COUNTS, **traits}
+    return Counted(name, formula, **traits)
 
 
 ACCURACY = _counted("accuracy", _accuracy, rests_on_rare_class=False)

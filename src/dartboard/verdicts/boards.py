@@ -68,7 +68,7 @@ def build_boards(runs: Sequence[Run], focus: Collection[str] | None = None) -> l
         _judged(runs),
         key=lambda row: (row.standing(row.score), row.param("model"), row.runs[0].configuration),
     )
-    boards = []
+    boards: list[Board] = []
     for same in groups((row for row in rows if row.run_ids), lambda row: row.evidence.test_set):
         if wanted is None or any(not wanted.isdisjoint(row.run_ids) for row in same):
             boards += map(_board, groups(same, _layout))

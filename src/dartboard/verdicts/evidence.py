@@ -139,7 +139,8 @@ class Evidence:
             for name in QUESTIONS
             if (lead := values[name])
         }
-        return cls(**found | {"metric": METRICS.get(traits["name"]) or Metric(**traits)})
+        found["metric"] = METRICS.get(traits["name"]) or Metric(**traits)
+        return cls(**found)
 
 
 def _plain(value: Any) -> Any:

@@ -29,7 +29,7 @@ def leaderboard(boards: Sequence[Board]) -> pl.DataFrame:
 
 def _entry(board: Board, rank: int, row: Row) -> dict[str, Any]:
     evidence, verdict = row.evidence, row.verdict
-    scores = {}
+    scores: dict[str, float] = {}
     for name in METRICS:
         scores |= {name: row.metric(name), f"baseline_{name}": evidence.strongest.get(name, nan)}
     return {

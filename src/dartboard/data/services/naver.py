@@ -25,7 +25,7 @@ SCHEMA = pl.Schema({**BARS, "name": pl.String()})
 PRICES = ["open", "high", "low", "close"]
 
 
-class Chart(NamedTuple):
+class Candles(NamedTuple):
     """The latest bars, and the day on which the stock's history begins, if the reply tells."""
 
     bars: pl.DataFrame
@@ -100,10 +100,10 @@ def _beginnings(begins: dict[str, datetime], cut_short: bool) -> str:
     return f"History begins for {named}{others}.{limit}"
 
 
-def _history(client: Client, symbol: str, old: pl.DataFrame, gap: Span) -> Chart:
+def _history(client: Client, symbol: str, old: pl.DataFrame, gap: Span) -> Candles:
     """Only the latest bars if they agree with the stored ones where they overlap; else all that Naver has."""
 
-    def latest(count: int) -> Chart:
+    def latest(count: int) -> Candles:
         query: dict[str, str | int] = {"symbol": symbol, "timeframe": "day", "count": count, "requestType": 0}
         return client.get("/sise.nhn", query, partial(_parse, symbol))
 
@@ -132,7 +132,7 @@ def _rescaled(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     return older.clear() if price == 1 else older.with_columns(pl.col(PRICES) * price)
 
 
-def _parse(symbol: str, reply: Reply) -> Chart:
+def _parse(symbol: str, reply: Reply) -> Candles:
     require_success(reply)
     if b"<html" in reply.body.lower() or not reply.body.rstrip().endswith(b">"):
         raise Transient("a reply that is not a chart")
@@ -142,7 +142,7 @@ def _parse(symbol: str, reply: Reply) -> Chart:
     rows = [(symbol, datetime.fromisoformat(day), *map(float, numbers)) for day, *numbers in items]
     origin, name = re.search(r'origintime="(\d{8})"', text), re.search(r'\sname="([^"]*)"', text)
     bars = pl.DataFrame(rows, schema=BARS, orient="row").sort("time")
-    return Chart(
+    return Candles(
         bars.with_columns(name=pl.lit(unescape(name[1]) if name else None, pl.String)),
         datetime.fromisoformat(origin[1]) if origin else None,
     )

@@ -19,7 +19,7 @@ Values = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Row:
+class Cells:
     cells: list[str]
     clear: bool
     """False of a figure that noise could give."""
@@ -33,7 +33,7 @@ class Panel:
     title: str
     note: str
     header: list[str]
-    rows: list[Row]
+    rows: list[Cells]
     name: str
     table: pl.DataFrame
     """All its rows, to download."""
@@ -133,13 +133,13 @@ def _words(found: Explanation) -> list[Panel]:
     return shown
 
 
-def _rows(table: pl.DataFrame, figure: str, cells: Callable[[Values], list[str]]) -> list[Row]:
+def _rows(table: pl.DataFrame, figure: str, cells: Callable[[Values], list[str]]) -> list[Cells]:
     rows = table.to_dicts()
     marks = [[0.0, row[figure], row.get("low"), row.get("high")] for row in rows]
     known = [mark for own in marks for mark in own if mark is not None]
     low, span = min(known), (max(known) - min(known)) or 1
     return [
-        Row(
+        Cells(
             cells(row),
             row["clear"] if "clear" in row else excludes_zero(row),
             [None if mark is None else round(4 + 92 * (mark - low) / span, 1) for mark in own],
