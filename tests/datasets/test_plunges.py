@@ -81,7 +81,7 @@ def test_ranked_volatility_alone_does_not_beat_the_baselines():
 
 def test_the_experiment_finds_a_lasting_decline_that_volatility_misses():
     random_prices(60, 600, drift=np.linspace(-0.006, 0.004, 60)).write_parquet("prices.parquet")
-    smaller = "dataset.fall=0.1", "model.min_child_samples=20", "model.n_estimators=40", "backtest.darts=19"
+    smaller = "dataset.fall=0.1", "backtest.darts=19"
     metrics = cells.run(
         "experiment=plunges_best", "data.prices=prices.parquet", "validation.start=2022-06-01", *smaller
     ).metrics
