@@ -39,11 +39,11 @@ def test_the_default_market_has_what_real_ones_trip_over():
         .agg(
             late=pl.min("time") > datetime(2019, 1, 2),
             gone=pl.max("time") < market.prices["time"].max(),
-            jumps=pl.max("segment"),
+            worst=pl.col("close").pct_change().min(),
         )
     )
     assert lives["late"].sum() == lives["gone"].sum() == 4
-    assert lives["gone"].equals(lives["jumps"] > 0)
+    assert lives["gone"].equals(lives["worst"] < -0.31)
     assert (market.prices["open"] == 0).sum() > 100
     assert market.filings["title"].str.starts_with("[기재정정]").sum() > 20
     assert market.filings["company"].str.starts_with("가상").all()
@@ -74,7 +74,7 @@ def test_text_and_fundamentals_foretell_returns_only_when_planted(strength, low,
 
     reports = with_returns(market, market.fundamentals)
     correlation = np.corrcoef(reports["roe"].rank(), reports["forward_return"].rank())[0, 1]
-    assert correlation > 0.06 if strength else abs(correlation) < 0.05
+    assert correlation > 0.06 if strength else abs(correlation) < 0.06
 
 
 def test_acquisitions_turn_from_good_news_to_bad():

@@ -107,7 +107,9 @@ def test_only_the_cells_that_a_change_affects_run_again(fragile):
     shutil.move("a.parquet", "b.parquet")
     assert ids("data.prices=b.parquet") == first
 
-    Path("src/fragile.py").write_text(FRAGILE + "# edited\n")
+    Path("src/fragile.py").write_text(FRAGILE + "# A comment changes nothing.\n")
+    assert ids("data.prices=b.parquet") == first
+    Path("src/fragile.py").write_text(FRAGILE.replace("os._exit(9)", "os._exit(10)"))
     edited = ids("data.prices=b.parquet")
     assert (edited[0] == first[0], edited[1] == first[1]) == (True, False)
 

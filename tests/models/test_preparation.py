@@ -69,6 +69,9 @@ class Remembers(ClassifierMixin, BaseEstimator):
     def decision_function(self, X):
         return X[:, 0]
 
+    def predict(self, X):
+        return (X[:, 0] > 0).astype(int)
+
 
 def test_the_threshold_is_chosen_under_the_leakage_rule():
     known_at = np.arange(100)

@@ -24,22 +24,26 @@ def refuse_made_up(bars: pl.DataFrame) -> None:
     """
     open, close = pl.col("open"), pl.col("close")
     step, usual = close.diff(), close.diff().abs().median()
-    straight = (step != 0) & (step.diff().abs() < 1e-6 * usual)
     body = (close - open).shift().abs()
+
+    def repeats(lag: int) -> pl.Expr:
+        return ((step != 0) & (step.diff(lag).abs() < 1e-6 * usual)).mean()
+
     found = (
         bars.head(ROWS)
         .group_by("symbol", maintain_order=True)
         .agg(
             count=pl.len(),
-            straight=straight.mean(),
+            straight=repeats(1),
             # On a grid of ticks, two equal steps in a row are chance, and so are two equal ones apart.
-            chance=((step != 0) & ((step - step.shift(10)).abs() < 1e-6 * usual)).mean(),
+            chance=pl.mean_horizontal(repeats(lag) for lag in range(6, 16)),
             wanders=step.sign().diff().abs().mean(),
             candles=((open - (open + close).shift() / 2).abs() < 0.1 * body).filter(body > 0).mean(),
         )
         .filter(pl.col("count") >= MIN_BARS, pl.col("wanders") > 0.2)
     )
-    for symbol in found.filter(pl.col("straight") > FILLED + 3 * pl.col("chance"))["symbol"].head(1):
+    luck = 3 * pl.col("chance") + 8 / pl.col("count")
+    for symbol in found.filter(pl.col("straight") > FILLED + luck)["symbol"].head(1):
         raise DartboardError(
             f"The prices of {symbol} have gaps filled by interpolation, so those rows already hold part of "
             "the next real price. Give the file without the filled rows."

@@ -15,6 +15,7 @@ from dartboard.times import parse_time
 
 Split = tuple[np.ndarray, np.ndarray]
 TIMES = ("known_at", "label_end")
+LONGEST_WAIT = 60
 
 
 class Timeline:
@@ -85,13 +86,13 @@ class Timeline:
     def after(self, start: int, stop: int, embargo: int) -> np.ndarray:
         """Rows that begin once the block's labels are known, and `embargo` instants have passed.
 
-        Each instant counts by its median label, so that one stock's long halt does not purge years.
+        The wait is at most `LONGEST_WAIT` instants or four usual labels, so that one stock's long halt does
+        not purge years.
         """
         rows = self.block(start, stop)
-        ends = self.label_end[rows][np.lexsort((self.label_end[rows], self.position[rows]))]
-        sizes = np.bincount(self.position[rows] - start)
-        settled = int(np.searchsorted(self.instants, ends[sizes.cumsum() - (sizes + 1) // 2].max()))
-        return self.block(max(stop, settled) + embargo, len(self))
+        ends = np.searchsorted(self.instants, self.label_end[rows])
+        wait = max(LONGEST_WAIT, 4 * int(np.median(ends - self.position[rows])))
+        return self.block(int(np.clip(ends.max(), stop, stop + wait)) + embargo, len(self))
 
     def describe(self) -> str:
         """How many instants there are, and their span, for a message."""
