@@ -115,3 +115,10 @@ def test_seed_zero_reaches_the_model():
 def test_a_mistake_is_named_with_the_way_out(argument, message):
     with pytest.raises(DartboardError, match=message):
         Composer().cells([argument], multirun=False)
+
+
+def test_hydras_state_can_be_sent_to_a_launchers_workers():
+    import cloudpickle
+    from hydra.core.singleton import Singleton
+
+    assert "conf" in cloudpickle.loads(cloudpickle.dumps(Singleton.get_state()))["omegaconf_resolvers"]

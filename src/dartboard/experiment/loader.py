@@ -35,7 +35,13 @@ OPTIONAL = {"experiment", "launcher", "search"}
 _folders: ContextVar[Sequence[Path]] = ContextVar("folders", default=())
 _borrowing = threading.RLock()
 
-OmegaConf.register_new_resolver("conf", lambda name: str(conf_path(name, _folders.get())), replace=True)
+
+def _conf(name: str) -> str:
+    """No lambda, since Hydra's launchers pickle every resolver."""
+    return str(conf_path(name, _folders.get()))
+
+
+OmegaConf.register_new_resolver("conf", _conf, replace=True)
 
 
 class DartboardSearchPath(SearchPathPlugin):
