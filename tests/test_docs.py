@@ -22,13 +22,13 @@ from stand_in_dart import Dart
 from stand_in_prices import Upbit
 from stand_in_services import serve, simulate_time
 
-from dartboard.cli import main
+from dartboard.cli import fetch, main
 from dartboard.data.simulation import simulate
 from dartboard.experiment.config import compose
 from dartboard.tracking import Tracker
 from dartboard.workspace import templates
 
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 REAL = "../shared/data"
 ELSEWHERE = {
     r"dartboard init|dvc |git add|(source |\. )\.venv|pip install": "test_package.py, test_pipeline.py",
@@ -72,7 +72,8 @@ def run(command):
 
 def run_as_far_as_possible(command, monkeypatch):
     real_data = (ROOT / REAL).resolve()
-    command = os.path.expandvars(command).replace(REAL, str(real_data))
+    command = os.path.expandvars(command)
+    command = re.sub(rf"{REAL}|(?<=[=,])real(?=/)", str(real_data), command)
     can_read = str(real_data) not in command or real_data.is_dir()
     if variable := re.fullmatch(r'(\w+)="(.*)"', command):
         monkeypatch.setenv(*variable.groups())
@@ -82,6 +83,8 @@ def run_as_far_as_possible(command, monkeypatch):
     elif command.startswith("dartboard study "):
         if can_read:
             run(command)
+    elif command.startswith("dartboard fetch "):
+        assert fetch._arguments(shlex.split(command)[2:])
     elif command.startswith("dartboard pretrain "):
         assert compose(shlex.split(command)[2:])
     elif command.startswith("python benchmarks/"):

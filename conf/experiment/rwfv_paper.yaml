@@ -1,6 +1,6 @@
 # @package _global_
 # Ahn and Jang (2022): next-day direction of each coin under WFV and RWFV. Pass the coins as data.prices.
-# Features and window sizes are our reading.
+# Features and window sizes are our choices: only the paper's abstract was available.
 defaults:
   - override /dataset: direction
 
