@@ -10,7 +10,7 @@ import pickle
 import signal
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from traceback import format_exception
 from typing import Any, Protocol, TypeVar
@@ -25,6 +25,7 @@ from dartboard import GC_THRESHOLD
 from dartboard.datasets.samples import Samples
 from dartboard.errors import DartboardError
 from dartboard.experiment.cell import evaluation_of
+from dartboard.experiment.gpus import gpu_shares
 from dartboard.experiment.plan import Job, load_samples
 from dartboard.experiment.shipping.packing import pickled
 from dartboard.outputs import Outputs
@@ -86,8 +87,8 @@ class Subprocess:
     It is no loky executor, since that takes importing torch for a memory leak, and starts the process again.
     """
 
-    def __init__(self, threads: int) -> None:
-        self.threads, self._closed = threads, False
+    def __init__(self, environment: dict[str, str]) -> None:
+        self.environment, self._closed = environment, False
         self._start()
         atexit.register(self.close)  # Or Python would wait for the process to end.
 
@@ -116,23 +117,28 @@ class Subprocess:
         self._process.join()
 
     def _start(self) -> None:
-        context, limits = get_context("loky"), dict.fromkeys(THREAD_LIMITS, str(self.threads))
+        context = get_context("loky")
         self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs, os.getpid()), env=limits)
+        self._process = context.Process(target=_serve, args=(theirs, os.getpid()), env=self.environment)
         self._process.start()
         theirs.close()
+
+
+def subprocesses(count: int, models: Iterable[Mapping[str, Any]]) -> list[Subprocess]:
+    """With the cores and the GPUs shared out among them. `models` are the configs that they will fit."""
+    threads = dict.fromkeys(THREAD_LIMITS, str(max(1, joblib.cpu_count() // count)))
+    return [Subprocess(threads | gpus) for gpus in gpu_shares(count, models)]
 
 
 def local_workers(
     jobs: Sequence[Job], limit: int | None, on_fold: Callable[[int, int], None]
 ) -> list[Worker]:
-    """As many as the cores, the jobs and the free memory allow, with the cores shared out among them."""
-    cores = joblib.cpu_count()
+    """As many as the cores, the jobs and the free memory allow."""
     fitting = psutil.virtual_memory().available // max(job.memory for job in jobs)
-    count = min(len(jobs), limit or min(cores, fitting))
+    count = min(len(jobs), limit or min(joblib.cpu_count(), fitting))
     if count <= 1:
         return [InProcess(on_fold)]
-    return [Subprocess(max(1, cores // count)) for _ in range(count)]
+    return [*subprocesses(count, (job.cell.config["model"] for job in jobs))]
 
 
 def _run_here(job: Job) -> Outputs | Failure:

@@ -14,11 +14,10 @@ from queue import SimpleQueue
 from typing import Any
 
 import cloudpickle
-import joblib
 
 from dartboard.experiment.tuning.objective import Objective, TrialOutcome
 from dartboard.experiment.tuning.study import Study, Trial
-from dartboard.experiment.workers import Failure, Subprocess
+from dartboard.experiment.workers import Failure, Subprocess, subprocesses
 
 AHEAD = 4
 """A trial is proposed this far ahead of the results that it sees, however few the workers. With up to this
@@ -67,7 +66,7 @@ def _here(objective: Objective) -> Iterator[Submit]:
 def _in_processes(objective: Objective, count: int, scratch: Path) -> Iterator[Submit]:
     file = scratch / "objective"
     file.write_bytes(cloudpickle.dumps(objective, protocol=5))
-    workers = [Subprocess(max(1, joblib.cpu_count() // count)) for _ in range(count)]
+    workers = subprocesses(count, [objective.evaluation.model.get_params(deep=False)])
     idle: SimpleQueue[Subprocess] = SimpleQueue()
     for worker in workers:
         idle.put(worker)
