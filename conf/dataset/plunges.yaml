@@ -7,13 +7,13 @@ defaults:
 dataset:
   _target_: dartboard.datasets.plunges.build
   fall: 0.2           # a Plunge loses this share or more
-  rebalance: monthly  # daily, weekly or monthly: at that period's last close
+  rebalance: monthly  # daily, weekly or monthly: at that period's last close. Validation sizes count these dates
   horizon: 20         # bars from the rebalance to the close that settles the label
   normalise: rank     # within each date: rank, zscore or none
   clip: 0.01          # unless ranked, the share of each date's values clipped at either end
 
   # The universe: stocks that traded on the date, and pass these.
-  min_history: 60     # bars since listing
-  min_price: null
-  min_value: null     # mean traded value over 20 bars, in the prices' currency
-  most_liquid: null   # keep this many, by that same value
+  min_history: 60    # the least number of bars since listing
+  min_price: null    # the least close
+  min_value: null    # the least mean traded value over 20 bars, in the prices' currency
+  most_liquid: null  # keep this many stocks, by mean traded value
