@@ -6,6 +6,7 @@ A world takes a seeded generator and returns results. Every price is a martingal
 
 import numpy as np
 import polars as pl
+from lightgbm import LGBMClassifier
 from scipy.signal import lfilter
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -104,8 +105,8 @@ def direction(prices, model=None, cv=None, features="chart", **options):
     return [evaluate(logistic() if model is None else model, samples, cv, **options)]
 
 
-def forecast(prices, **settings):
-    return [evaluate(Ridge(), make_samples("forecast", prices=prices, lags=5, coverage=None, **settings))]
+def forecast(prices, lags=5):
+    return [evaluate(Ridge(), make_samples("forecast", prices=prices, lags=lags, coverage=None))]
 
 
 @world
@@ -183,6 +184,48 @@ def daily_averages_direction(rng):
 @world
 def daily_averages_forecast(rng):
     return forecast(averaged(rng))
+
+
+@world
+def moving_average_forecast(rng):
+    """A column of averages over 2 to 20 days, taken for the close."""
+    days = rng.integers(2, 21)
+    means = np.convolve(walk(rng, (1500, 1))[:, 0], np.ones(days) / days, "valid")[:, None]
+    return forecast(bars(rng, means, means, wick=0), lags=30)
+
+
+@world
+def smoothed_direction(rng):
+    means = lfilter([1 / 3], [1, -2 / 3], walk(rng, (2100, 1)), axis=0)[100:]
+    return direction(bars(rng, means, means, wick=0))
+
+
+@world
+def bounces_of_different_sizes(rng):
+    """Half of the symbols are quiet and bounce, and half are wild and do not. There are only closes."""
+    wild = np.arange(6) % 2
+    close = walk(rng, (1000, 6), 0.006 + 0.019 * wild)
+    close *= 1 + 0.008 * (1 - wild) * rng.choice([-1, 1], close.shape)
+    trees = LGBMClassifier(n_estimators=30, verbose=-1, n_jobs=1)
+    return direction(bars(rng, close).select("symbol", "time", "close"), trees, WalkForward(2))
+
+
+@world
+def coarse_ticks(rng):
+    """A tick is 1% of the price, and buyers follow buyers."""
+    middle = walk(rng, (8 * 3000, 1), 0.0018)[:, 0]
+    bought = np.cumprod(np.where(rng.random(len(middle)) < 0.7, 1, -1)) > 0
+    trades = np.where(bought, np.ceil(middle), np.floor(middle)).reshape(-1, 8)
+    prices = bars(rng, trades[:, -1:], trades[:, :1])
+    return direction(prices.with_columns(high=trades.max(axis=1), low=trades.min(axis=1)))
+
+
+@world
+def members_of_today(rng):
+    """The 40 largest of 200 stocks, as they stand on the last day."""
+    close = walk(rng, (1500, 200), 0.025) * rng.lognormal(0, 0.7, 200)
+    prices = bars(rng, close[:, np.argsort(close[-1])[-40:]])
+    return [evaluate(logistic(), make_samples("winner_loser", prices=prices))]
 
 
 @world

@@ -49,6 +49,39 @@ def test_the_last_outcome_is_repeated_or_reversed_whichever_did_better():
         assert found.metrics["baseline_last_outcome_accuracy"] > 0.5 and not found.verdict.beats
 
 
+def test_undoing_a_moving_average_leads_the_rule_and_is_no_win():
+    [found] = worlds.moving_average_forecast(np.random.default_rng(1))
+    assert found.metrics["rmse"] < 0.95 * found.metrics["baseline_recent_moves_rmse"]
+    assert found.metrics["added_correlation"] > 0.2
+    assert not found.verdict.beats and not found.verdict.adds
+    assert "polishing" in found.outputs().tags["caveat_recent_moves"]
+
+
+def test_a_bounce_does_not_hide_a_signal_beside_it():
+    rng = np.random.default_rng(0)
+    hint = rng.normal(size=(1500, 4))
+    middle = 100 * np.exp(np.cumsum(0.01 * (rng.normal(size=hint.shape) + 0.4 * np.roll(hint, 1, 0)), axis=0))
+    prices = worlds.bars(rng, middle * (1 + 0.006 * rng.choice([-1, 1], hint.shape)))
+    features = dartboard.features.FeatureSet(extra={"hint": "log(volume)", "last": "change"})
+    samples = dartboard.make_samples(
+        "direction", prices=prices.with_columns(volume=1e7 * np.exp(hint.T.ravel())), features=features
+    )
+    found = dartboard.evaluate(LogisticRegression(), replace(samples, strategy=None))
+    assert found.metrics["baseline_recent_moves_accuracy"] > 0.55
+    assert found.verdict.beats and found.verdict.adds
+
+
+def test_buying_the_small_among_stocks_that_were_chosen_later_is_a_baseline():
+    [found] = worlds.members_of_today(np.random.default_rng(0))
+    assert found.metrics["baseline_small_rank_ic"] > 0.08
+    assert found.evidence.returns["small"] > 2 * found.evidence.returns["market"]
+    assert not found.verdict.beats and not found.verdict.pays
+
+    prices = found.task.samples.bars.select("symbol", "time", "open", "high", "low", "close", "volume")
+    delisted = pl.col("symbol").str.ends_with("0") & (pl.col("time").dt.year() > 2018)
+    assert "small" not in dartboard.make_samples("winner_loser", prices=prices.filter(~delisted)).baselines
+
+
 def test_each_symbols_base_rate_is_a_baseline():
     [found] = worlds.unchanged_days(np.random.default_rng(0))
     assert found.metrics["baseline_base_rate_roc_auc"] > 0.6 and not found.verdict.beats

@@ -9,6 +9,7 @@ from dartboard.datasets import winner_loser
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
+from dartboard.market.survivors import SMALL
 
 RISKS = ("volatility", "volatility_forecast")
 
@@ -33,7 +34,7 @@ def build(
 
     The baselines are trailing and forecast volatility, each as it is and as its rank within the date.
     Volatility is highest after a crash, so the ranks can score better, and a model must not win merely by
-    being given ranks.
+    being given ranks. Where no stock is ever delisted, being `large` is a baseline too.
 
     Parameters
     ----------
@@ -66,6 +67,8 @@ def build(
     risks |= {
         f"{name}_rank": ((risk.rank() - 0.5) / risk.count()).over("known_at") for name, risk in risks.items()
     }
+    if SMALL in stocks.baselines:
+        risks["large"] = -pl.col(f"baseline_{SMALL}_score")
     move = pl.col("forward_return").round(12)  # So that 800 / 1000 - 1 is a fall of 20%.
     table = stocks.table.select(
         pl.exclude("target", "on_time", "^baseline_.*$"),

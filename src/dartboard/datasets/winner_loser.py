@@ -18,13 +18,14 @@ from dartboard.features.volatility import Moves
 from dartboard.labels.holding import count_sales, holdings
 from dartboard.labels.neutral import NEUTRAL, neutral_scores, neutralised
 from dartboard.market.stale_opens import stale_symbols, without_opens
-from dartboard.market.survivors import disappearances, survivors_only
+from dartboard.market.survivors import SMALL, disappearances, sizes, survivors_only
 from dartboard.outputs import Outputs
 
 PERIODS = {"daily": "1d", "weekly": "1w", "monthly": "1mo"}
 NORMALISATIONS = ("rank", "zscore", "none")
 MIN_STOCKS = 4
 """A date with fewer has no cross-section to speak of."""
+_SMALL = f"baseline_{SMALL}_score"
 
 
 def build(
@@ -115,12 +116,14 @@ def build(
         )
     labelled = universe.hstack(holdings(universe, offered, horizon)).hstack(exposed)
     labelled = labelled.hstack(Moves(bars).forecast(universe["bar"].to_numpy().astype(int), horizon))
+    if survivors := survivors_only(bars):
+        labelled = labelled.with_columns((-sizes(bars).gather(universe["bar"]).log()).alias(_SMALL))
     reasons = pl.concat([candidates["left_out"], labelled["left_out"]]).drop_nulls().value_counts()
     return Samples(
         _table(labelled),
         task="ranking",
         headline="rank_ic",
-        baselines=("low_volatility", "low_volatility_forecast", "random"),
+        baselines=("low_volatility", "low_volatility_forecast", "random", *[SMALL] * survivors),
         classes=("Loser", "Winner"),
         features=normalised(
             features_at(features, data, universe["bar"].to_numpy()), normalise, clip, data.origins
@@ -135,7 +138,7 @@ def build(
                 "crossed_fault": float(labelled["fault"].sum()),
                 "stocks_that_disappear": disappearances(bars),
             },
-            tags={"survivors_only": str(survivors_only(bars)).lower()} | exposure_tags(exposed),
+            tags={"survivors_only": str(survivors).lower()} | exposure_tags(exposed),
         ),
     )
 
@@ -185,7 +188,7 @@ def _table(labelled: pl.DataFrame) -> pl.DataFrame:
             "label_end",
             "on_time",
             NEUTRAL,
-            "^shortable$",
+            f"^(shortable|{_SMALL})$",
             known_at="time",
             trainable=pl.col("settled").fill_null(False),
             baseline_low_volatility_score=-volatility.fill_null(volatility.median().over("time")).fill_null(

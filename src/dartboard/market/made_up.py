@@ -3,6 +3,7 @@
 import polars as pl
 
 from dartboard.errors import DartboardError
+from dartboard.market.stale_opens import count_by_symbol
 
 ROWS, MIN_BARS = 50_000, 100
 """How many rows tell how a file was made, and the fewest bars that a symbol is judged on."""
@@ -57,10 +58,8 @@ def refuse_made_up(bars: pl.DataFrame) -> None:
 
 def smoothed_symbols(bars: pl.DataFrame) -> list[str]:
     """The symbols with one price a bar, whose moves carry on for several bars as a moving average's do."""
-    ranged = bars.select((pl.col("high") > pl.col("low")).fill_null(False)).to_series()
-    lengths, symbols = bars["symbol"].rle().struct.unnest()
-    counts = ranged.cum_sum().gather(lengths.cum_sum() - 1)
-    suspects = symbols.filter((counts == counts.shift(fill_value=0)) & (lengths >= MIN_BARS))
+    symbols, lengths, ranged = count_by_symbol(bars, pl.col("high") > pl.col("low"))
+    suspects = symbols.filter((ranged == 0) & (lengths >= MIN_BARS))
     if suspects.is_empty():
         return []
     move = (pl.col("close") / pl.col("close").shift()).log().rank()

@@ -44,11 +44,8 @@ def stale_symbols(bars: pl.DataFrame, market: Market) -> list[str]:
     """
     auction = market.name == "krx" and not (bars["time"].head(10_000).dt.hour() > 0).any()
     symbol, open, close = pl.col("symbol"), pl.col("open"), pl.col("close")
-    lengths, symbols = bars["symbol"].rle().struct.unnest()
-    repeats = (bars["open"] == bars["close"].shift()).fill_null(False).cum_sum().gather(lengths.cum_sum() - 1)
-    suspects = symbols.filter(
-        repeats - repeats.shift(fill_value=0) > (lengths - 1) * (COPIED if auction else STICKY)
-    )
+    symbols, lengths, repeats = count_by_symbol(bars, open == close.shift())
+    suspects = symbols.filter(repeats > (lengths - 1) * (COPIED if auction else STICKY))
     if suspects.is_empty():
         return []
 
@@ -85,6 +82,13 @@ def stale_symbols(bars: pl.DataFrame, market: Market) -> list[str]:
     )
     together = sums.select(pl.exclude("symbol").sum()).select(stale).item()
     return sorted((sums if together else sums.filter(stale))["symbol"])
+
+
+def count_by_symbol(bars: pl.DataFrame, which: pl.Expr) -> tuple[pl.Series, pl.Series, pl.Series]:
+    """The symbols, how many bars each has, and how many of those are `which`."""
+    lengths, symbols = bars["symbol"].rle().struct.unnest()
+    so_far = bars.select(which.fill_null(False).cum_sum()).to_series().gather(lengths.cum_sum() - 1)
+    return symbols, lengths, so_far - so_far.shift(fill_value=0)
 
 
 def without_opens(bars: pl.DataFrame, symbols: list[str]) -> pl.DataFrame:

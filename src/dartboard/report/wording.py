@@ -255,8 +255,8 @@ def caveats(board: Board) -> list[str]:
         )
     if any(row.tag("survivors_only") == "true" for row in board.rows):
         found.append(
-            "No stock in this data is ever delisted, so the worst losses are probably missing. If the stocks "
-            "were chosen later, as an index's members of today are, a yes may come from that choice alone."
+            "No stock in this data is ever delisted, so the worst losses are probably missing, and the "
+            "stocks may have been chosen later, as an index's members of today are."
         )
     if seen := [share for row in board.rows if (share := row.metric("seen_share")) > 0.5]:
         found.append(f"Up to {max(seen):.0%} of the test texts also occur in training, and can be looked up.")

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from dartboard.tasks.artefacts import polish
+
 TRAILING_SHARE, MIN_TRAILING = 1 / 64, 5
 """A score's own recent level is taken over this share of the test period's instants."""
 TAIL = 0.005
@@ -26,6 +28,8 @@ class Knowledge:
     metrics: dict[str, float] = field(default_factory=dict)
     own_past: pl.DataFrame | None = None
     """Further controls of `said` alone."""
+    polish: float = 0.0
+    """What is added counts only past this share of what the controls account for."""
 
 
 def centred_rank(values: pl.Expr, within: Sequence[str] = ()) -> pl.Expr:
@@ -79,9 +83,8 @@ def over_time(
         else _own_past(predictions.select("symbol", "known_at", "fold"), said)
     )
     score = predictions.select(centred_rank(pl.col("score"))).to_series()
-    return Knowledge(
-        np.arange(len(said)), said, outcomes, controls, following(score, ranks), own_past=own_past
-    )
+    found = said, outcomes, controls, following(score, ranks)
+    return Knowledge(np.arange(len(said)), *found, own_past=own_past, polish=polish(predictions))
 
 
 def _own_past(keys: pl.DataFrame, said: pl.DataFrame) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from dartboard.backtest import Backtest, Settings, select
 from dartboard.data.stored import write_parquet
 from dartboard.errors import DartboardError
 from dartboard.labels.neutral import NEUTRAL, neutral_scores, neutralised
+from dartboard.market.survivors import SMALL
 from dartboard.metrics.counts import ACCURACY
 from dartboard.metrics.ranks import DATE, OF_RANK_ICS, RANK_IC, rank_ics
 from dartboard.models.protocol import class_scores
@@ -101,7 +102,8 @@ class Ranking(Task):
         if samples.bars is None or samples.market is None:
             return None
         predictions = self.with_idle(predictions, "known_at", "score")
-        traded = select(predictions, samples.bars, samples.market, settings, [primary], samples.index)
+        rules = [name for name in self.baselines if name in (primary, SMALL)]
+        traded = select(predictions, samples.bars, samples.market, settings, rules, samples.index)
         prefix = f"baseline_{primary}_"
         traded.metrics |= {
             "baseline_" + name.removeprefix(prefix): value

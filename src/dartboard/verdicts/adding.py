@@ -17,7 +17,7 @@ MIN_SHARE, ROWS_PER_CONTROL = 1 / 8, 4
 
 
 def added(knowledge: Knowledge, blocks: Blocks) -> tuple[np.ndarray, dict[str, float]]:
-    """What each block adds to the correlation of the two remainders, and the metrics to log.
+    """What each block adds to the correlation of the two remainders, past any polish, and the metrics.
 
     A block's scores are explained from the earlier blocks, and its outcomes from the later ones. Later scores
     have seen its outcomes, and its scores the earlier outcomes, so any other fit would reward "buy what has
@@ -29,12 +29,17 @@ def added(knowledge: Knowledge, blocks: Blocks) -> tuple[np.ndarray, dict[str, f
     said, past = _standard(knowledge.said), knowledge.own_past
     copied = controls @ np.linalg.lstsq(controls.T @ controls, controls.T @ said, rcond=1e-13)[0]
     said *= (said - copied).std(axis=0) > NOTHING_LEFT
+    outcomes = _standard(knowledge.outcomes)
+    together = np.vdot(said, outcomes)
     said = _remainders(said, controls if past is None else np.hstack([controls, _standard(past)]), parts)
-    outcomes = _remainders(_standard(knowledge.outcomes), controls, parts[::-1])
+    outcomes = _remainders(outcomes, controls, parts[::-1])
     scale = np.linalg.norm(said) * np.linalg.norm(outcomes) or 1
     gains = np.bincount(block, (said * outcomes).sum(axis=1), blocks.count) / scale
     follows = {f"follows_{name}": value for name, value in knowledge.follows.items()}
-    return gains[None], knowledge.metrics | follows | {"added_correlation": float(gains.sum())}
+    allowance = knowledge.polish * max(0.0, together / scale - gains.sum())
+    shares = np.bincount(block, minlength=blocks.count) / len(block)
+    found = knowledge.metrics | follows | {"added_correlation": float(gains.sum())}
+    return (gains - allowance * shares)[None], found
 
 
 def _remainders(values: np.ndarray, controls: np.ndarray, parts: list[np.ndarray]) -> np.ndarray:

@@ -1,16 +1,18 @@
 """From a predictions table, and its backtest, to the evidence on each of the three questions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from dartboard.market.survivors import SMALL
 from dartboard.metrics import METRICS
 from dartboard.metrics.base import BlockScores
 from dartboard.metrics.returns import log_growth, performance, years_spanned
 from dartboard.outputs import Outputs
 from dartboard.tasks import Task
+from dartboard.tasks.artefacts import CAVEAT, RULE, polish
 from dartboard.tasks.predictions import as_baseline, scored_rows_digest, values_digest
 from dartboard.verdicts import strategies
 from dartboard.verdicts.adding import added
@@ -33,17 +35,22 @@ def weigh(
     shortfall = max(blocks.shortfall, MIN_EFFECTIVE_BLOCKS * (shares**2).sum())
 
     own, *theirs = (metric.split(view, blocks.of_row, blocks.count) for view in (predictions, *views))
-    hurdles = [(own, rival) for rival in theirs]
-    hurdles += metric.further_hurdles(predictions, views, blocks.of_row, blocks.count)
+    further = metric.further_hurdles(predictions, views, blocks.of_row, blocks.count)
+
+    def leads(pairs: Iterable[tuple[BlockScores, BlockScores]]) -> list[np.ndarray]:
+        return [
+            np.nan_to_num(metric.direction * (parts_of(a, shares) - parts_of(b, shares))) for a, b in pairs
+        ]
+
+    share, plain = polish(predictions), leads((own, rival) for rival in theirs)
+    gains = _past_polish(plain, baselines, share, shares) + leads(further)
+    tags = {} if np.array_equal(plain, gains[: len(plain)]) else {"caveat_recent_moves": CAVEAT}
     decided = _decided(predictions)
     untied = predictions if decided is None else predictions[decided]
     if decided is not None:
         tables = [untied, *(view[decided] for view in views), *task.rivals(untied)]
         mine, *others = (metric.split(table, blocks.of_row[decided], blocks.count) for table in tables)
-        hurdles += [(mine, other) for other in others]
-    gains = np.nan_to_num(
-        [metric.direction * (parts_of(a, shares) - parts_of(b, shares)) for a, b in hurdles]
-    )
+        gains += _past_polish(leads((mine, other) for other in others), baselines, share, shares)
     test_set = scored_rows_digest(predictions)
     said = f"{test_set}:{values_digest(predictions.select(task.decided))}"
 
@@ -61,7 +68,7 @@ def weigh(
         shares=shares,
         parts=parts_of(own, shares),
         alone=metric.natural(np.array([split.alone for split in (own, *theirs)])),
-        beats=Lead(gains, f"{said}:{metric.name}", blocks.inflation, shortfall),
+        beats=Lead(np.array(gains), f"{said}:{metric.name}", blocks.inflation, shortfall),
         strongest={
             name: float(main.direction * np.fmax.reduce([main.direction * rival[name] for rival in rivals]))
             for name, main in METRICS.items()
@@ -79,7 +86,19 @@ def weigh(
         more, found = added(knowledge, blocks)
         evidence = replace(evidence, adds=Lead(more, said, blocks.inflation, shortfall))
         scores |= found
-    return evidence, Outputs(scores)
+    return evidence, Outputs(scores, tags=tags)
+
+
+def _past_polish(
+    leads: list[np.ndarray], baselines: Sequence[str], share: float, shares: np.ndarray
+) -> list[np.ndarray]:
+    """The lead over `RULE` counts only past a `share` of what that rule surely has over the primary one."""
+    if share and RULE in baselines:
+        rule = baselines.index(RULE)
+        edge = leads[0] - leads[rule]
+        sure = edge.sum() - 2 * np.linalg.norm(edge - shares * edge.sum())
+        return [lead - (n == rule) * share * max(0.0, sure) * shares for n, lead in enumerate(leads)]
+    return leads
 
 
 def _decided(predictions: pl.DataFrame) -> np.ndarray | None:
@@ -95,11 +114,12 @@ def with_returns(
 ) -> Evidence:
     """Adds the evidence on `pays`, from a backtest's returns and metrics: growth over cash, market and darts.
 
-    A bar's return cannot be foretold by the last one's, so blocks are simply equal stretches of time.
+    Among survivors it must also lead holding the smallest. A bar's return cannot be foretold by the last
+    one's, so blocks are simply equal stretches of time.
     """
     growth = {
         name: log_growth(returns[name].to_numpy())
-        for name in ("strategy", "market", "darts")
+        for name in ("strategy", "market", "darts", SMALL)
         if name in returns
     }
     count, own = min(MAX_BLOCKS, len(returns)), growth["strategy"]
