@@ -50,7 +50,8 @@ class Backdrop:
             self.drawing.draw_artist(artist)
             artist.remove()
         buffer = io.BytesIO()
-        Image.fromarray(np.asarray(self._canvas.buffer_rgba())).save(buffer, "png", compress_level=2)
+        pixels = Image.fromarray(np.asarray(self._canvas.buffer_rgba()))
+        pixels.convert("RGB").save(buffer, "png", compress_level=1)
         return buffer.getvalue()
 
 

@@ -3,6 +3,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 import pytest
+from arch.data import sp500 as arch_sp500
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -96,4 +97,7 @@ def test_bad_settings_are_named(setting):
 def test_the_sp500_is_the_real_one():
     bars = sp500()
     assert bars.height == 5031
+    assert bars.drop("symbol", "time").to_numpy() == pytest.approx(
+        arch_sp500.load().drop(columns="Adj Close").values
+    )
     assert bars.filter(time=datetime(2009, 3, 9))["close"].item() == pytest.approx(676.53, abs=0.01)

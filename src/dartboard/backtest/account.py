@@ -8,12 +8,13 @@ import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 
 from dartboard.backtest.exchange import Exchange
-from dartboard.backtest.performance import Backtest, draw, mean_growth, report
+from dartboard.backtest.performance import Backtest, draw, mean_return, report
 from dartboard.backtest.records import Records, of_account
 from dartboard.backtest.settings import Settings
 from dartboard.market.fills import Quotes
 from dartboard.market.positions import follow
 from dartboard.market.rules import Market
+from dartboard.metrics.returns import log_growth
 
 DARTS_AT_ONCE, STEPS_AT_ONCE = 20, 500_000
 """Darts are followed in groups of so many, or of more while their bars add up to no more than this."""
@@ -39,7 +40,7 @@ class Account:
     def __init__(self, bars: pl.DataFrame, market: Market, settings: Settings) -> None:
         settings.refuse_short_sales()
         self.bars, self.settings = bars, settings
-        self.exchange = Exchange(bars, market, settings)
+        self.exchange = Exchange.of(bars, market, settings)
         self.quotes = self.exchange.quotes(self.exchange.bars)
 
     def quotes_after(self, table: pl.DataFrame) -> Quotes:
@@ -60,7 +61,7 @@ class Account:
             baseline_cash_prediction=0,
             baseline_cash_score=0.0,
             baseline_random_prediction=pl.lit(None, pl.Int32),
-            baseline_random_score=mean_growth(self._darts(predictions, *terms)),
+            baseline_random_score=mean_return(log_growth(self._darts(predictions, *terms))),
         )
 
     def backtest(self, predictions: pl.DataFrame, simulated: bool = False) -> Backtest:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
@@ -25,6 +26,8 @@ from dartboard.market.survivors import survivors_only
 
 QUOTED = ("open", "high", "low", "close", "traded", "fault")
 WELL_FILLED = 0.9
+
+_last: dict[int, Exchange] = {}
 
 
 class Exchange:
@@ -80,6 +83,16 @@ class Exchange:
         self._thinness = self._measure_thinness() if settings.impact else pl.zeros(bars.height, eager=True)
         self.bars = without_opens(self.bars, self._stale)
         self._invest(settings.capital or default_capital(market, self.symbols))
+
+    @classmethod
+    def of(cls, bars: pl.DataFrame, market: Market, settings: Settings) -> Exchange:
+        """The last one is remembered while its bars live, since the cells of a sweep share them."""
+        last = _last.get(id(bars))
+        if last is None or last.market is not market or last.settings != settings:
+            _last.clear()
+            _last[id(bars)] = last = cls(bars, market, settings)
+            weakref.finalize(bars, _last.pop, id(bars), None)
+        return last
 
     def with_capital(self, capital: float) -> Exchange:
         """The same with another capital, and no darts."""

@@ -14,7 +14,7 @@ import polars as pl
 from dartboard.backtest.settings import checked_capitals
 from dartboard.data.stored import write_parquet
 from dartboard.errors import DartboardError
-from dartboard.metrics.returns import performance, years_spanned
+from dartboard.metrics.returns import log_growth, performance, years_spanned
 
 if TYPE_CHECKING:
     from dartboard.backtest.records import Records
@@ -156,7 +156,9 @@ def report(
         for name, series in returns.items()
         for metric, value in performance(series, years).items()
     }
-    equity = np.cumprod(1 + darts, axis=1)
+    shown = np.unique(np.linspace(0, len(time) - 1, POINTS).astype(int))
+    growth = log_growth(darts)
+    equity = np.exp(np.add.reduceat(growth, np.append(0, shown[:-1] + 1), axis=1).cumsum(axis=1))
     totals = equity[:, -1] - 1
     as_good = np.sum(totals >= metrics["total_return"] - 1e-9 * (1 + metrics["total_return"]))
     metrics["darts_p_value"] = float((1 + as_good) / (1 + len(totals)))
@@ -171,14 +173,13 @@ def report(
             metrics[f"annual_{name}"] = float(amounts.sum() / sides / years)
 
     market = returns.get("buy_and_hold", returns.get("equal_weight"))
-    table = pl.DataFrame({"time": time, **returns, "market": market, "darts": mean_growth(darts)})
+    table = pl.DataFrame({"time": time, **returns, "market": market, "darts": mean_return(growth)})
     note = "Survivors only: no stock in this data is ever delisted." if survivors else ""
     tags = {} if survivors is None else {"survivors_only": str(survivors).lower()}
-    shown = np.unique(np.linspace(0, len(time) - 1, POINTS).astype(int))
-    picture = partial(draw, "equity_plot", time, returns, shown, equity[:, shown], note)
+    picture = partial(draw, "equity_plot", time, returns, shown, equity, note)
     return Backtest(table, metrics, tags, {"equity.png": picture})
 
 
-def mean_growth(darts: np.ndarray) -> np.ndarray:
-    """The return at each bar of a portfolio that grows as the darts do on average."""
-    return np.expm1(np.log1p(np.maximum(darts, -1 + 1e-12)).sum(axis=0) / max(1, len(darts)))
+def mean_return(growth: np.ndarray) -> np.ndarray:
+    """The return at each bar of a portfolio that grows as the darts do on average, from `log_growth`."""
+    return np.expm1(growth.sum(axis=0) / max(1, len(growth)))

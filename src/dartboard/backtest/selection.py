@@ -55,7 +55,7 @@ def select(
     >>> select(scores, data.bars, data.market, Settings(top_k=5)).tags["capital"]
     '100000000'
     """
-    exchange = Exchange(bars, market, settings)
+    exchange = Exchange.of(bars, market, settings)
     grid = TradingGrid(exchange, predictions.select(pl.min("known_at")).item(), exchange.end_of(predictions))
     scores = ["score", *(f"baseline_{name}_score" for name in baselines)]
     table = predictions.select(

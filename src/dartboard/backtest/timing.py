@@ -69,7 +69,7 @@ def trade(
     if priced.is_empty():
         return None
     return strategies[strategy](
-        priced.sort("known_at", maintain_order=True), Exchange(bars, market, settings)
+        priced.sort("known_at", maintain_order=True), Exchange.of(bars, market, settings)
     )
 
 
