@@ -178,12 +178,13 @@ def _progress(question: str, bets: dict[str, Bets], promise: Promise, needed: fl
         wealth[names.index(name), 1:] = settled[np.searchsorted(own.end, times, side="right")]
     least, now = wealth.min(axis=0), dict(zip(names, wealth[:, -1], strict=False))
     reached = times[least[1:] >= needed]
+    overlap = 1.0 if question == "pays" else promise.overlap
     yes = bool(len(reached) and least[-1] >= 1)
 
     def wait(paces: dict[str, Pace]) -> float:
         """Only about half of the money is with the best bettor."""
         short = {name: np.log(2 * needed / max(now[name], 1e-9)) for name in paces if now[name] < needed}
-        rates = {name: paces[name].growth(promise.allowances.get(name, 0.0)) for name in short}
+        rates = {name: paces[name].growth(promise.allowances.get(name, 0.0), overlap) for name in short}
         days = [gap / rates[name] if rates[name] > 0 else inf for name, gap in short.items()]
         days_a_year = promise.yearly["trading_days" if question == "pays" else "days"]
         return 0.0 if yes else max(days, default=nan) * 365.25 / days_a_year

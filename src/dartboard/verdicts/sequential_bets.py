@@ -16,7 +16,7 @@ import numpy as np
 BOLDNESS = np.array([0.03, 0.06, 0.12, 0.25, 0.5])
 """The share of its wealth that each bettor wins or loses on a lead of the usual size."""
 MOST_AT_RISK = 0.9
-"""Of a bettor's wealth, on a day as bad as the wildest so far. A worse day is paid in full."""
+"""Of a bettor's wealth, on days as bad as the wildest so far. A worse day is paid in full."""
 PRIOR_DAYS = 10
 """The backtest's spread counts as this many days. Without one, nobody bets before they have passed."""
 MAX_WEIGHT = 3
@@ -48,12 +48,13 @@ class Pace:
         size = np.hypot(self.lead, self.spread)
         return float(np.clip(self.lead / size, *BOLDNESS[[0, -1]])) if size > 0 else float(BOLDNESS[2])
 
-    def growth(self, mark: float = 0.0) -> float:
+    def growth(self, mark: float = 0.0, overlap: float = 1.0) -> float:
         """Of the logarithm of that bettor's wealth by the day, on the bet that the lead is above `mark`."""
         if not (lead := self.lead - mark) > 0:
             return 0.0
         size = np.hypot(lead, self.spread)
-        stake = min(lead / size**2, BOLDNESS[-1] / size, MOST_AT_RISK / max(self.swing - lead, 1e-300))
+        most = MOST_AT_RISK / max(self.swing - lead, 1e-300) * np.sqrt(self.inflation / overlap)
+        stake = min(lead / size**2, BOLDNESS[-1] / size, most)
         won = stake * lead
         return float(np.log1p(won) - (stake * self.spread / (1 + won)) ** 2 / 2) / self.inflation
 
@@ -120,7 +121,9 @@ class Bets:
         ready = (squares > 0) & (prior + days / inflation >= PRIOR_DAYS)
         size = np.sqrt(np.where(ready, squares, inf) / np.maximum(prior + days, 1))[:, None]
         with np.errstate(divide="ignore"):
-            stakes = np.minimum(boldness / size, MOST_AT_RISK / worst[:, None])
+            stakes = np.minimum(
+                boldness / size, MOST_AT_RISK / worst[:, None] * np.sqrt(inflation / self.overlap)
+            )
         returns = stakes * won[:, None] / inflation
 
         purses = np.ones((len(won) + 1, *returns.shape[1:]))
