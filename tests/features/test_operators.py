@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from made_bars import HALT, random_bars, typed_bars
 from scipy import stats
 
-from dartboard.features import FeatureSet
+from dartboard.features import FeatureSet, evaluation, passes
+from dartboard.features.formulas import define
+from dartboard.features.terms import source
 
 
 def values(formula, bars):
@@ -91,3 +93,57 @@ def test_any_window_length_sums_its_own_bars(n, seed):
     bars = random_bars(2, 40, seed)
     expected = bars.to_pandas().groupby("symbol")["volume"].rolling(n).sum()
     np.testing.assert_allclose(values(f"sum(volume, {n})", bars), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_values_do_not_depend_on_tiles_blocks_or_the_rows_kept(seed, monkeypatch):
+    bars = random_bars(3, 701 + seed, seed, halts=0.1)
+    formulas = [formula.format(n=n) for formula in REFERENCES for n in (1, 9, 16)]
+    formulas += ["mean(log(max(ema(quantile(close, 3, 0.3), 4), 5)), 6) ** 2", "lag(lag(change, 3), 2)"]
+    features = FeatureSet(extra=dict(zip(formulas, formulas, strict=True)))
+    monkeypatch.setattr(passes, "TILE", 10_000)
+    whole = features(bars)
+    monkeypatch.setattr(passes, "TILE", 1)
+    monkeypatch.setattr(evaluation, "BLOCK_ROWS", 500)
+    assert features(bars).equals(whole)
+    keep = np.random.default_rng(seed).random(bars.height) < 0.5 / 10**seed
+    assert features(bars, keep=keep).equals(whole.filter(keep))
+
+
+ODD = np.array([np.nan, np.inf, -np.inf, 0.0, 1.0, -2.5, 1e-310, 1e300])
+
+
+@pytest.mark.parametrize(
+    ("formula", "reference"),
+    [
+        ("x / y - x * y", lambda x, y: x / y - x * y),
+        ("greater(x, y)", np.maximum),
+        ("lesser(x, y)", np.minimum),
+        ("sign(x) + sqrt(abs(y))", lambda x, y: np.sign(x) + np.sqrt(abs(y))),
+        (
+            "(x >= y) + 2 * (x != y)",
+            lambda x, y: np.where(np.isnan(x) | np.isnan(y), np.nan, 2 * (x != y) + (x >= y)),
+        ),
+        ("last(x * y)", lambda x, y: pd.Series(x * y).replace([np.inf, -np.inf], np.nan).ffill()),
+    ],
+)
+def test_compiled_steps_treat_odd_numbers_as_numpy_does(formula, reference):
+    x, y = (axis.ravel() for axis in np.meshgrid(ODD, ODD))
+    inputs = {source("x"): x, source("y"): y, source("age"): np.arange(64.0), source("mask"): np.ones(64)}
+    found = np.empty(64)
+    calculation = passes.Calculation([define("f", formula)], (), np.float64, source("mask"))
+    calculation.run(inputs, None, np.array([found.ctypes.data]))
+    with np.errstate(all="ignore"):
+        expected = reference(x, y)
+    np.testing.assert_array_equal(found, np.where(np.isfinite(expected), expected, np.nan))
+
+
+def test_a_window_far_longer_than_the_data_is_missing():
+    bars = random_bars(2, 30)
+    for formula in (
+        "lag(close, 1000000)",
+        "std(close, 1000000)",
+        "rank(close, 5000)",
+        "quantile(close, 5000, 1)",
+    ):
+        assert np.isnan(values(formula, bars)).all()

@@ -17,7 +17,6 @@ METHODS = {
     "cs_demean": pl.when(_FLAT).then(0.0).otherwise(_DEVIATION),
     "cs_mean": _X.mean(),
 }
-_BAR_BY_BAR = (kernels.compare, kernels.choose, kernels.fill)
 
 
 def across(method: str, times: pl.Series, x: np.ndarray, *groups: np.ndarray) -> np.ndarray:
@@ -38,7 +37,7 @@ def looked_back_on(program: Program) -> set[Term]:
     """The terms whose values are needed on earlier bars too, and not only on those that were asked for."""
     found: set[Term] = set()
     for term in reversed(program.steps):
-        plain = isinstance(term.function, np.ufunc) or term.function in _BAR_BY_BAR or is_across(term)
+        plain = isinstance(term.function, np.ufunc) or term.function in kernels.BAR_BY_BAR or is_across(term)
         if term in found or not plain:
             found.update(term.parts)
     return found

@@ -15,10 +15,12 @@ from dartboard.features.across import across, is_across, looked_back_on
 from dartboard.features.as_of import Table
 from dartboard.features.filings import is_of_filings
 from dartboard.features.naming import IS, Place, locate
-from dartboard.features.terms import Program, Term
+from dartboard.features.passes import Calculation
+from dartboard.features.terms import Program, Term, source
 
 BLOCK_ROWS = 48_000
-"""Segments are worked through in groups of about this many bars, which stay in the processor's cache."""
+"""A thread takes whole segments, of about this many bars together."""
+_TRADED = source(" traded")
 
 
 class Sources:
@@ -51,8 +53,11 @@ class Sources:
         place = self.place(name)
         return self.tables[place[0]].categories(place[1]) if place else None
 
-    def check_categories(self, program: Program) -> None:
+    def check_categories(self, feature: Term) -> None:
         """A category is a group to compare stocks in, or is tested for. Its number means nothing."""
+        if not any(IS in name or self.categories(name) is not None for name in feature.sources):
+            return
+        program = Program([feature])
         as_numbers = {
             part for term in program.steps for part in (term.parts[:1] if is_across(term) else term.parts)
         }
@@ -96,7 +101,9 @@ def evaluate(
 ) -> tuple[pl.DataFrame, pl.DataFrame | None]:
     """The features of the bars that `keep` marks, and the keys of those among them with a stale input."""
     bars, program = sources.bars, Program(list(terms.values()))
-    table, stale = sources.columns({name.partition(IS)[0] for name in program.sources})
+    table, stale = sources.columns(
+        {name.partition(IS)[0] for term in terms.values() for name in term.sources}
+    )
     blocks = _Blocks(table, sources)
     blocks.compare_stocks(program, keep)
     columns = blocks.run(list(terms.values()), keep, np.float32)
@@ -144,26 +151,30 @@ class _Blocks:
 
     def run(self, outputs: Sequence[Term], keep: np.ndarray | None, kind: type) -> list[np.ndarray]:
         """NaN on a halt, and in place of infinity."""
-        program = Program(outputs, self.given)
-        rows = np.arange(self.table.height) if keep is None else np.flatnonzero(keep)
-        columns: list[np.ndarray] = [np.empty(len(rows), kind) for _ in outputs]
+        calculation = Calculation(outputs, self.given, kind, _TRADED)
+        rows = None if keep is None else np.flatnonzero(keep)
+        columns: list[np.ndarray] = [
+            np.empty(len(self.table if rows is None else rows), kind) for _ in outputs
+        ]
+        addresses = np.array([column.ctypes.data for column in columns], np.int64)
 
         def work(edges: tuple[int, int]) -> None:
             block = self.table[edges[0] : edges[1]]
-            place = slice(*np.searchsorted(rows, edges))
-            wanted = slice(None) if keep is None else rows[place] - edges[0]
-            halted = ~block["traded"].to_numpy()[wanted]
+            begin, end = edges if rows is None else np.searchsorted(rows, edges)
 
             def read(term: Term) -> np.ndarray:
+                if term is _TRADED:
+                    return np.where(block["traded"].to_numpy(), 1.0, np.nan)
                 if term in self.given:
                     return self.given[term][edges[0] : edges[1]]
                 return self.sources.column(block, term.arguments[0]).to_physical().cast(pl.Float64).to_numpy()
 
             with np.errstate(all="ignore"):
-                for number, values in program.run(read):
-                    part = columns[number][place]
-                    part[:] = values[wanted]
-                    part[halted | np.isinf(part)] = np.nan
+                calculation.run(
+                    {term: read(term) for term in calculation.inputs},
+                    None if rows is None else rows[begin:end] - edges[0],
+                    addresses + begin * np.dtype(kind).itemsize,
+                )
 
         with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
             list(pool.map(work, pairwise(self.edges)))

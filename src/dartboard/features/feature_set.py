@@ -1,6 +1,6 @@
 """The callable that a `features` config makes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -87,13 +87,13 @@ class FeatureSet:
     @property
     def sources(self) -> set[str]:
         """The names of the inputs that the formulas read."""
-        return {name.partition(IS)[0] for name in Program(list(self._terms().values())).sources}
+        return _read_by(self._terms().values())
 
     @property
     def own_sources(self) -> set[str]:
         """Of those, the ones that the user's own formulas read."""
         terms = [term for name, term in self._terms().items() if name in self.extra or name in self.optional]
-        return {name.partition(IS)[0] for name in Program(terms).sources}
+        return _read_by(terms)
 
     @property
     def needs_fundamentals(self) -> bool:
@@ -137,17 +137,21 @@ class FeatureSet:
     def _possible(self, sources: Sources) -> dict[str, Term]:
         terms = {}
         for name, term in self._terms().items():
-            program, own = Program([term]), name in self.extra or name in self.optional
+            own = name in self.extra or name in self.optional
             try:
-                missing = {read for read in program.sources if not sources.has(read, own)}
+                missing = {read for read in term.sources if not sources.has(read, own)}
                 if missing and name in self.extra:
                     raise DartboardError(_lacking(min(missing).partition(IS)[0], sources))
                 if not missing:
-                    sources.check_categories(program)
+                    sources.check_categories(term)
                     terms[name] = term
             except DartboardError as error:
                 raise DartboardError(f"Feature {name}: {error}") from None
         return terms
+
+
+def _read_by(terms: Iterable[Term]) -> set[str]:
+    return {name.partition(IS)[0] for term in terms for name in term.sources}
 
 
 def _lacking(name: str, sources: Sources) -> str:
@@ -167,7 +171,7 @@ def _lacking(name: str, sources: Sources) -> str:
 
 def _unnamed(terms: dict[str, Term], sources: Sources) -> dict[str, Term]:
     """The columns that are features with no formula. One of categories gives a feature for each."""
-    read = {place[0] for name in Program(list(terms.values())).sources if (place := sources.place(name))}
+    read = {place[0] for name in _read_by(terms.values()) if (place := sources.place(name))}
     taken = [
         *terms,
         *sources.built_in,
@@ -194,15 +198,15 @@ def _unnamed(terms: dict[str, Term], sources: Sources) -> dict[str, Term]:
 def _origins(terms: dict[str, Term], sources: Sources, stale: pl.DataFrame | None) -> Origins:
     brought: dict[str, list[str]] = {}
     as_they_are, maybe_shared = set(), set()
+    compared = any(map(is_across, Program(list(terms.values())).steps))
     for name, term in terms.items():
-        program = Program([term])
-        places = [sources.place(read) for read in sorted(program.sources - {"age", " day", "market_change"})]
+        places = [sources.place(read) for read in sorted(term.sources - {"age", " day", "market_change"})]
         own = [place for place in places if place and sources.tables[place[0]].kind != "totals"]
         for place in dict.fromkeys(own):
             brought.setdefault(".".join(place), []).append(name)
         by_date = [place for place in own if "symbol" not in sources.tables[place[0]].rows.columns]
         if own and (len(by_date) == len(places) or (term.function is None and IS in term.arguments[0])):
             as_they_are.add(name)
-        elif own or any(map(is_across, program.steps)):
+        elif own or (compared and any(map(is_across, Program([term]).steps))):
             maybe_shared.add(name)
     return Origins(brought, frozenset(as_they_are), frozenset(maybe_shared), stale)

@@ -3,9 +3,10 @@
 import ast
 import inspect
 import keyword
+import operator
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,29 +16,31 @@ from dartboard.features import kernels
 from dartboard.features.filings import titled
 from dartboard.features.library import SHORTHANDS
 from dartboard.features.naming import IS
+from dartboard.features.native import Value
 from dartboard.features.operators import AGE, OPERATORS
 from dartboard.features.terms import Term, apply, source
 
 Definition = str | Callable[..., Any]
 
 MAX_LENGTH, MAX_DEPTH, MAX_WINDOW = 2_000, 40, 1_000_000
-ARITHMETIC = {
-    ast.Add: np.add,
-    ast.Sub: np.subtract,
-    ast.Mult: np.multiply,
-    ast.Div: np.divide,
+ARITHMETIC: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
     ast.Pow: np.power,
 }
 COMPARISONS = {
-    ast.Gt: np.greater,
-    ast.GtE: np.greater_equal,
-    ast.Lt: np.less,
-    ast.LtE: np.less_equal,
-    ast.Eq: np.equal,
-    ast.NotEq: np.not_equal,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Eq: Value.equals,
+    ast.NotEq: Value.differs,
 }
 _TOKEN = re.compile(r"""("[^"]*"|'[^']*')|`([^`]+)`|(\w+)|\s+""")
 _QUOTED = "_quoted_"
+_signature = cache(inspect.signature)
 
 
 def define(name: str, definition: Definition) -> Term:
@@ -56,6 +59,11 @@ def _parse(formula: str) -> Term:
         raise DartboardError(
             f"give a formula of at most {MAX_LENGTH:,} characters, or a _target_ with _partial_: true."
         )
+    return _parsed(formula)
+
+
+@lru_cache(maxsize=10_000)
+def _parsed(formula: str) -> Term:
     try:
         tree = ast.parse(_TOKEN.sub(_as_python, formula).strip(), mode="eval")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -95,18 +103,18 @@ def _term(node: ast.expr, depth: int) -> Term:
         return _named(name)
     match node:
         case ast.Constant(value=int() | float() as number):
-            return apply(np.full_like, AGE, float(number))
+            return apply(kernels.constant, float(number))
         case ast.Compare(
             left=left,
             ops=[ast.Eq() | ast.NotEq() as test],
             comparators=[ast.Constant(value=str() as category)],
         ) if column := _name(left):
             member = source(f"{column}{IS}{category}")
-            return member if isinstance(test, ast.Eq) else apply(np.subtract, 1.0, member)
+            return member if isinstance(test, ast.Eq) else apply(operator.sub, 1.0, member)
         case ast.Call(func=ast.Name(id="filings"), args=[ast.Constant(value=str() as pattern)], keywords=[]):
             return source(titled(pattern))
         case ast.UnaryOp(op=ast.USub(), operand=operand):
-            return apply(np.negative, inner(operand))
+            return apply(operator.neg, inner(operand))
         case ast.BinOp(left=left, op=sign, right=right) if type(sign) in ARITHMETIC:
             return apply(ARITHMETIC[type(sign)], inner(left), inner(right))
         case ast.Compare(left=left, ops=[relation], comparators=[right]) if type(relation) in COMPARISONS:
@@ -128,7 +136,7 @@ def _call(name: str, arguments: list[ast.expr], inner: Callable[[ast.expr], Term
         raise DartboardError(
             f"there is no operator {_undisguised(name)}. Choose from {', '.join(sorted(OPERATORS))}."
         )
-    parameters = inspect.signature(OPERATORS[name]).parameters
+    parameters = _signature(OPERATORS[name]).parameters
     if not sum(p.default is p.empty for p in parameters.values()) <= len(arguments) <= len(parameters):
         raise DartboardError(f"write {name}({', '.join(parameters)}).")
     readers: dict[str, Callable[[ast.expr], Any]] = {"n": _bars, "share": _share}

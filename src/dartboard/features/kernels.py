@@ -1,102 +1,140 @@
-"""The array routines under the operators. NaN is a missing value; `age` counts bars since a segment began.
+"""The routines under the operators. NaN is a missing value; `age` counts bars since a segment began.
 
 Many segments lie end to end in one array. A window that reaches into the one before is blanked afterwards.
+Those that take a `Value` or a `Memory` are compiled, and the others are given NumPy's arrays.
 """
 
+import operator
+import sys
 from collections.abc import Callable
 from itertools import pairwise
+from math import inf, nan
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.lib.stride_tricks import sliding_window_view
 
-ROUNDING = 16 * np.finfo(float).eps
-SORTED_AT_ONCE = 100_000
+from dartboard.features.native import LANES, Code, Memory, Value, where
 
-
-def lag(values: np.ndarray, age: np.ndarray, bars: int) -> np.ndarray:
-    return np.where(age < bars, np.nan, np.roll(values, bars))
+ROUNDING = 16 * sys.float_info.epsilon
 
 
-def merge(function: np.ufunc, older: np.ndarray, newer: np.ndarray, gap: int) -> np.ndarray:
-    """Join each window in `newer` with the one in `older` that ends `gap` bars before it."""
-    merged = np.empty_like(newer)
-    merged[:gap] = newer[:gap]
-    function(older[:-gap], newer[gap:], out=merged[gap:])
-    return merged
+def earlier(values: Memory, bars: int) -> None:
+    """Stands for the same values, read so many bars back. Nothing has to be worked out."""
 
 
-def merge_positions(
-    beats: np.ufunc,
-    older: np.ndarray,
-    newer: np.ndarray,
-    older_position: np.ndarray,
-    newer_position: np.ndarray,
-    gap: int,
-) -> np.ndarray:
-    """Where the extreme of two joined windows lies. A tie goes to the older."""
-    merged = newer_position.copy()
-    merged[gap:] = np.where(beats(newer[gap:], older[:-gap]), newer_position[gap:], older_position[:-gap])
-    return merged
+def constant(number: Value) -> Value:
+    return number
 
 
-def fill(values: np.ndarray, other: np.ndarray | float) -> np.ndarray:
-    return np.where(np.isfinite(values), values, other)
+def lag(older: Value, age: Value, bars: Value) -> Value:
+    return where(age < bars, nan, older)
 
 
-def present(values: np.ndarray) -> np.ndarray:
-    return np.isfinite(values).astype(float)
+def greater(x: Value, y: Value) -> Value:
+    return where((x > y) | x.differs(x), x, y)
 
 
-def enough(count: np.ndarray, age: np.ndarray, bars: int) -> np.ndarray:
+def lesser(x: Value, y: Value) -> Value:
+    return where((x < y) | x.differs(x), x, y)
+
+
+def sign(x: Value) -> Value:
+    return where(x > 0, 1, where(x < 0, -1, abs(x)))
+
+
+def position(beats: Callable[..., Value], older: Value, newer: Value, was: Value, is_: Value) -> Value:
+    """Where the extreme of two joined windows lies, given where each one's does. A tie goes to the older."""
+    return where(beats(newer, older), is_, was)
+
+
+def fill(x: Value, other: Value) -> Value:
+    return where(abs(x) < inf, x, other)
+
+
+def present(x: Value) -> Value:
+    return where(abs(x) < inf, 1, 0)
+
+
+def only_with(x: Value, other: Value) -> Value:
+    """`x`, missing wherever `other` is."""
+    return x + other * 0
+
+
+def enough(count: Value, age: Value, bars: Value) -> Value:
     """`count` where the window lies within its segment and at least half of it has values."""
-    return np.where((age >= bars - 1) & (count >= bars / 2), count, np.nan)
+    return where((age >= bars - 1) & (count + count >= bars), count, nan)
 
 
-def central(mean_product: np.ndarray, product_of_means: np.ndarray) -> np.ndarray:
-    """Their difference, and exactly 0 where it is only rounding, as on a flat price."""
-    difference = mean_product - product_of_means
-    difference[np.abs(difference) <= ROUNDING * np.abs(product_of_means)] = 0
-    return difference
+def central(mean_product: Value, mean: Value, other_mean: Value) -> Value:
+    """The first less the product of the means, and exactly 0 if that is only rounding, as on a flat price."""
+    product = mean * other_mean
+    difference = mean_product - product
+    return where(abs(difference) <= abs(product) * ROUNDING, 0, difference)
 
 
-def compare(function: np.ufunc, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(left) | np.isnan(right), np.nan, function(left, right))
+def compare(holds: Callable[..., Value], left: Value, right: Value) -> Value:
+    return where(left.differs(left) | right.differs(right), nan, where(holds(left, right), 1, 0))
 
 
-def choose(condition: np.ndarray, if_true: np.ndarray, if_false: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(condition), np.nan, np.where(condition != 0, if_true, if_false))
+def choose(condition: Value, if_true: Value, if_false: Value) -> Value:
+    return where(condition.differs(condition), nan, where(condition.differs(0), if_true, if_false))
+
+
+def rank(code: Code, size: Value, out: Memory, spare: Memory, bars: Memory, x: Memory) -> None:
+    """From 1. A tie counts a half."""
+    x, out = x.wide, out.wide
+    for i in code.range(0, size, LANES):
+        out[i] = only_with(code.value(1, "double"), x[i])
+    for gap in code.range(1, bars[0].to("i64")):
+        for i in code.range(0, size, LANES):
+            older, now = x[i - gap], x[i]
+            out[i] += where(older < now, 1, where(older.equals(now), 0.5, 0))
+
+
+def quantile(
+    code: Code, size: Value, out: Memory, spare: Memory, bars: Memory, x: Memory, count: Memory, share: Memory
+) -> None:
+    """Keeps the window in order as it slides. `count` values are present, and the rest are infinite."""
+    n = bars[0].to("i64")
+    width = n + 2 * LANES
+    for j in code.range(0, width * 2):
+        spare[j] = inf
+    spare[0] = spare[width] = -inf
+    for i in code.range(0, size):
+        # The two halves of `spare` take turns to hold the window.
+        before, ordered = spare.after((i & 1) * width).wide, spare.after((i + 1 & 1) * width + 1)
+        new, old = x[i], where(i < n, inf, x[i - n])
+        for j in code.range(0, n, LANES):
+            below, here, above = before[j], before[j + 1], before[j + 2]
+            below, here = where(below < old, below, here), where(here < old, here, above)
+            here = where(here > new, new, here)
+            ordered.wide[j] = where(below > here, below, here)
+        place = (count[i] - 1) * share[0]
+        under = where((place >= 0) & (place < bars[0]), place, 0).to("i64")
+        part = place - under.to("double")
+        low = ordered[under]
+        out[i] = low + (ordered[where(part > 0, under + 1, under)] - low) * part
+
+
+BAR_BY_BAR = frozenset(
+    {operator.add, operator.sub, operator.mul, operator.truediv, operator.neg, abs, Value.sqrt, constant}
+    | {lag, greater, lesser, sign, position, fill, present, only_with, enough, central, compare, choose}
+)
+OVER_WINDOWS = frozenset({rank, quantile})
+"""The first argument of their terms is the window's length."""
+COMPILED = BAR_BY_BAR | OVER_WINDOWS | {earlier}
 
 
 def last(values: np.ndarray, age: np.ndarray) -> np.ndarray:
-    return values[np.maximum.accumulate(np.where(np.isfinite(values) | (age == 0), np.arange(len(age)), 0))]
-
-
-def quantile(values: np.ndarray, count: np.ndarray, bars: int, share: float) -> np.ndarray:
-    """Interpolates between the sorted values of each window, of which `count` are present."""
-    windows = sliding_window_view(np.append(np.full(bars - 1, np.inf), fill(values, np.inf)), bars)
-    place = (count - 1) * share
-    nearest = np.nan_to_num([np.floor(place), np.ceil(place)]).astype(int)
-    low, high = found = np.empty(nearest.shape)
-    step = max(1, SORTED_AT_ONCE // bars)
-    for start in range(0, len(values), step):
-        ordered = np.sort(windows[start : start + step])
-        found[:, start : start + step] = ordered[np.arange(len(ordered)), nearest[:, start : start + step]]
-    return low + (high - low) * (place - nearest[0])
-
-
-def rank(values: np.ndarray, bars: int) -> np.ndarray:
-    values = fill(values, np.nan)
-    halves = np.full(len(values), 2, np.int16)  # A lower value adds two, and a tie one.
-    for gap in range(1, bars):
-        halves[gap:] += values[:-gap] < values[gap:]
-        halves[gap:] += values[:-gap] <= values[gap:]
-    return np.where(np.isnan(values), np.nan, halves / 2)
+    found, gaps = values.copy(), np.flatnonzero(~np.isfinite(values) & (age != 0))
+    begins = np.diff(gaps, prepend=-2) > 1
+    found[gaps] = values[np.maximum.accumulate(gaps * begins) - 1]
+    return found
 
 
 def ema(values: np.ndarray, span: int) -> np.ndarray:
-    series = pl.Series(fill(values, np.nan), nan_to_null=True)
+    series = pl.Series(values, nan_to_null=True)
     return series.ewm_mean(span=span, adjust=False, ignore_nulls=True, min_samples=span).to_numpy()
 
 

@@ -4,6 +4,7 @@ A window of `n` bars ends with the current one and skips missing values. It has 
 is `n` bars old, nor when over half of it is missing.
 """
 
+import operator
 from collections.abc import Callable
 from functools import cache
 
@@ -12,6 +13,7 @@ import numpy as np
 from dartboard.errors import DartboardError
 from dartboard.features import kernels
 from dartboard.features.across import ACROSS
+from dartboard.features.native import Value
 from dartboard.features.terms import Term, apply, source
 
 AGE, DAY = source("age"), source(" day")
@@ -19,7 +21,7 @@ MAX_ORDERED = 5_000
 
 
 def lag(x: Term, n: int) -> Term:
-    return apply(kernels.lag, x, AGE, n)
+    return apply(kernels.lag, _earlier(x, n), AGE, n)
 
 
 def delta(x: Term, n: int) -> Term:
@@ -45,7 +47,7 @@ def where(condition: Term, x: Term, y: Term) -> Term:
 
 
 def count(x: Term, n: int) -> Term:
-    return apply(kernels.enough, _window(np.add, apply(kernels.present, x), n), AGE, n)
+    return apply(kernels.enough, _window(operator.add, apply(kernels.present, x), n), AGE, n)
 
 
 def total(x: Term, n: int) -> Term:
@@ -58,49 +60,49 @@ def mean(x: Term, n: int) -> Term:
 
 def std(x: Term, n: int) -> Term:
     """The sample standard deviation."""
-    return apply(np.sqrt, _variance(x, n) * count(x, n) / (count(x, n) - 1))
+    return apply(Value.sqrt, _variance(x, n) * count(x, n) / (count(x, n) - 1))
 
 
 def skew(x: Term, n: int) -> Term:
     centre, variance = mean(x, n), _variance(x, n)
     third = _sum(x * x * x, n) / count(x, n) - centre * (variance * 3 + centre * centre)
-    return third / (variance * apply(np.sqrt, variance))
+    return third / (variance * apply(Value.sqrt, variance))
 
 
 def highest(x: Term, n: int) -> Term:
-    return _only_with(_window(np.maximum, _filled(x, -np.inf), n), count(x, n))
+    return _only_with(_window(kernels.greater, _filled(x, -np.inf), n), count(x, n))
 
 
 def lowest(x: Term, n: int) -> Term:
-    return _only_with(_window(np.minimum, _filled(x, np.inf), n), count(x, n))
+    return _only_with(_window(kernels.lesser, _filled(x, np.inf), n), count(x, n))
 
 
 def argmax(x: Term, n: int) -> Term:
     """The first highest value's place in the window: 1 for the oldest bar, `n` for the current one."""
-    return _only_with(_age_at(np.maximum, np.greater, _filled(x, -np.inf), n) - AGE + n, count(x, n))
+    return _only_with(_age_at(kernels.greater, operator.gt, _filled(x, -np.inf), n) - AGE + n, count(x, n))
 
 
 def argmin(x: Term, n: int) -> Term:
-    return _only_with(_age_at(np.minimum, np.less, _filled(x, np.inf), n) - AGE + n, count(x, n))
+    return _only_with(_age_at(kernels.lesser, operator.lt, _filled(x, np.inf), n) - AGE + n, count(x, n))
 
 
 def quantile(x: Term, n: int, share: float) -> Term:
-    return apply(kernels.quantile, x, count(x, n), _orderable(n), share)
+    return apply(kernels.quantile, _orderable(n), _filled(x, np.inf), count(x, n), share)
 
 
 def rank(x: Term, n: int) -> Term:
     """The current value's rank in the window, as a share up to 1. Ties take their average."""
-    return apply(kernels.rank, x, _orderable(n)) / count(x, n)
+    return apply(kernels.rank, _orderable(n), _filled(x, np.nan)) / count(x, n)
 
 
 def ema(x: Term, n: int) -> Term:
     """The exponential average with weight 2 / (n + 1), started at the segment's first value."""
-    return apply(kernels.each_segment, kernels.ema, AGE, x, n)
+    return apply(kernels.each_segment, kernels.ema, AGE, _filled(x, np.nan), n)
 
 
 def corr(x: Term, y: Term, n: int) -> Term:
     pair = _Pair(x, y, n)
-    return pair.covariance / apply(np.sqrt, pair.variance(pair.x) * pair.variance(pair.y))
+    return pair.covariance / apply(Value.sqrt, pair.variance(pair.x) * pair.variance(pair.y))
 
 
 def beta(y: Term, x: Term, n: int) -> Term:
@@ -125,12 +127,12 @@ def residual(x: Term, n: int) -> Term:
 
 
 OPERATORS: dict[str, Callable[..., Term]] = {
-    "abs": lambda x: apply(np.abs, x),
+    "abs": lambda x: apply(abs, x),
     "log": lambda x: apply(np.log, x),
-    "sqrt": lambda x: apply(np.sqrt, x),
-    "sign": lambda x: apply(np.sign, x),
-    "greater": lambda x, y: apply(np.maximum, x, y),
-    "lesser": lambda x, y: apply(np.minimum, x, y),
+    "sqrt": lambda x: apply(Value.sqrt, x),
+    "sign": lambda x: apply(kernels.sign, x),
+    "greater": lambda x, y: apply(kernels.greater, x, y),
+    "lesser": lambda x, y: apply(kernels.lesser, x, y),
     "sum": total,
     "max": highest,
     "min": lowest,
@@ -164,18 +166,18 @@ class _Pair:
     def __init__(self, x: Term, y: Term, n: int) -> None:
         self.x, self.y, self.n = _only_with(x, y), _only_with(y, x), n
         self.covariance = apply(
-            kernels.central, self.mean(self.x * self.y), self.mean(self.x) * self.mean(self.y)
+            kernels.central, self.mean(self.x * self.y), self.mean(self.x), self.mean(self.y)
         )
 
     def mean(self, term: Term) -> Term:
         return _sum(term, self.n) / count(self.x, self.n)
 
     def variance(self, term: Term) -> Term:
-        return apply(kernels.central, self.mean(term * term), self.mean(term) * self.mean(term))
+        return apply(kernels.central, self.mean(term * term), self.mean(term), self.mean(term))
 
 
 @cache
-def _window(function: np.ufunc, x: Term, n: int) -> Term:
+def _window(function: Callable[..., Value], x: Term, n: int) -> Term:
     """Reduce a window by joining its two halves.
 
     That takes about log2(n) passes, which windows of other lengths share. Unlike a running total, it carries
@@ -183,19 +185,22 @@ def _window(function: np.ufunc, x: Term, n: int) -> Term:
     """
     if n == 1:
         return x
-    return apply(
-        kernels.merge, function, _window(function, x, n - n // 2), _window(function, x, n // 2), n // 2
-    )
+    return apply(function, _earlier(_window(function, x, n - n // 2), n // 2), _window(function, x, n // 2))
 
 
 @cache
-def _age_at(function: np.ufunc, beats: np.ufunc, x: Term, n: int) -> Term:
+def _age_at(function: Callable[..., Value], beats: Callable[..., Value], x: Term, n: int) -> Term:
     if n == 1:
         return AGE
     halves = (n - n // 2, n // 2)
-    extremes = [_window(function, x, half) for half in halves]
-    ages = [_age_at(function, beats, x, half) for half in halves]
-    return apply(kernels.merge_positions, beats, *extremes, *ages, n // 2)
+    older, newer = (_window(function, x, half) for half in halves)
+    was, is_ = (_age_at(function, beats, x, half) for half in halves)
+    return apply(kernels.position, beats, _earlier(older, n // 2), newer, _earlier(was, n // 2), is_)
+
+
+def _earlier(x: Term, n: int) -> Term:
+    """Meaningless in a segment's first `n` bars, which the caller must blank."""
+    return apply(kernels.earlier, x, n)
 
 
 def _orderable(n: int) -> int:
@@ -205,11 +210,11 @@ def _orderable(n: int) -> int:
 
 
 def _sum(x: Term, n: int) -> Term:
-    return _window(np.add, _filled(x, 0.0), n)
+    return _window(operator.add, _filled(x, 0.0), n)
 
 
 def _variance(x: Term, n: int) -> Term:
-    return apply(kernels.central, _sum(x * x, n) / count(x, n), mean(x, n) * mean(x, n))
+    return apply(kernels.central, _sum(x * x, n) / count(x, n), mean(x, n), mean(x, n))
 
 
 def _filled(x: Term, value: float) -> Term:
@@ -217,5 +222,4 @@ def _filled(x: Term, value: float) -> Term:
 
 
 def _only_with(x: Term, other: Term) -> Term:
-    """`x`, missing wherever `other` is."""
-    return x + other * 0.0
+    return apply(kernels.only_with, x, other)
