@@ -28,8 +28,9 @@ def test_runs_are_filed_and_tagged_and_none_runs_again_for_it(monkeypatch):
     sweep = run([*CELL, "mlflow.experiment=실험", *words])
     [record], client = sweep.records, sweep.tracker.client
     assert client.get_experiment(client.get_run(record.run_id).info.experiment_id).name == "실험"
-    assert (record.tags["팀"], record.tags["mlflow.note.content"]) == ("<SOME_API_KEY>", "a, b")
-    assert record.name == "gaussian_nb holdout direction"
+    assert record.tags["팀"] == "<SOME_API_KEY>"
+    assert record.tags["mlflow.note.content"].startswith("a, b\n\n**Verdict:** ")
+    assert record.name == "gaussian_nb holdout start=2017 direction"
     [again] = run([*CELL, "mlflow.experiment=${now:%s}", *words, "mlflow.tags.paper=3"]).records
     assert (again.run_id, client.get_run(again.run_id).data.tags["paper"]) == (record.run_id, "3")
 

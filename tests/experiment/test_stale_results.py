@@ -59,7 +59,7 @@ def test_an_experiment_runs_under_another_scheme_and_optional_groups_take_null()
 
 def test_cells_that_differ_only_in_data_or_validation_have_their_own_names():
     jobs = planned("dataset=direction", "validation.train_size=250,500")
-    assert [job.name for job in jobs] == [f"logreg_l2 wfv direction train_size={n}" for n in (250, 500)]
+    assert [job.name for job in jobs] == [f"logreg_l2 wfv train_size={n} direction" for n in (250, 500)]
 
 
 def test_a_board_names_the_file_that_its_samples_came_from(tmp_path, capsys):

@@ -78,7 +78,7 @@ def test_a_run_holds_its_config_scores_artifacts_and_provenance(monkeypatch):
     [stored] = all_runs()
     tracker = Tracker()
     record = tracker.record(stored.info.run_id)
-    assert record.name == "logreg_l2 rwfv direction"
+    assert record.name == "logreg_l2 rwfv 지수 (1) direction" and "data.embedded" not in record.params
     assert {
         "dataset": "direction",
         "model": "logreg_l2",
@@ -139,8 +139,8 @@ def test_a_dry_run_lists_what_is_left(capsys):
     run(CELL)
     assert main(["run", "-m", "--dry-run", *CELL, "seed=0,1"]) == 0
     assert capsys.readouterr().out.splitlines() == [
-        "skip  gaussian_nb wfv direction seed=0",
-        "run   gaussian_nb wfv direction seed=1",
+        "skip  gaussian_nb wfv start=2016-01-01 seed=0 direction",
+        "run   gaussian_nb wfv start=2016-01-01 seed=1 direction",
         "1 to run, 1 already finished.",
     ]
     assert len(all_runs()) == 1

@@ -9,7 +9,6 @@ from verdict_runs import backtest, predictions, run
 from verdict_runs import boards as build_boards
 
 from dartboard import verdicts as judging
-from dartboard.errors import DartboardError
 from dartboard.report.terminal import print_boards
 from dartboard.tracking.results import as_runs
 from dartboard.verdicts.pairs import paired_view
@@ -206,11 +205,6 @@ def test_simulated_and_lexicon_wins_are_never_counted_with_real_ones(capsys):
     assert "On simulated data, a model beats its baselines in 1 of 1 test set (direction);" in text
     for caveat in ("recovers a word list", "Mind the gap.", "ever delisted", "The paper reports F1 0.803"):
         assert caveat in text
-
-
-def test_a_lost_artifact_is_named_rather_than_left_out_of_the_correction(lucky):
-    with pytest.raises(DartboardError, match="has lost its artifact evidence"):
-        build_boards([replace(lucky, read=lambda name: None)])
 
 
 def test_a_summary_loads_no_heavy_library():

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
 from dartboard.backtest import Backtest, Settings
 from dartboard.core.folds import Fold, fold_files, fold_outputs
@@ -18,6 +19,7 @@ from dartboard.errors import DartboardError
 from dartboard.explanation import Explanation
 from dartboard.models.protocol import input_kind
 from dartboard.outputs import Outputs
+from dartboard.spreadsheets import csv_bytes
 from dartboard.storage import no_workspace_cache
 from dartboard.tasks import Task
 from dartboard.tasks.memorisation import Memorisation
@@ -27,6 +29,8 @@ from dartboard.verdicts.weighing import weigh, with_returns
 
 FIRST = ("sample_id", "symbol", "known_at", "label_end", "fold", "target", "prediction", "score")
 """The predictions table's first columns."""
+PREVIEW_ROWS = 200
+_PREVIEWED = cs.by_name(*FIRST, "forward_return", "horizon", require_all=False) - cs.nested()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -159,6 +163,7 @@ class Result:
         stored = io.BytesIO()
         write_parquet(self.predictions, stored, chronological=self.chronological)
         files = {"predictions.parquet": stored.getvalue(), ARTIFACT: self.evidence.to_bytes()}
+        files["predictions_preview.csv"] = csv_bytes(self.predictions.head(PREVIEW_ROWS).select(_PREVIEWED))
         return self._numbers | Outputs(files=self.files | files)
 
     @cached_property
@@ -184,7 +189,7 @@ class Result:
     def as_run(self, name: str | None = None) -> Run:
         """For judging beside others, under `name`."""
         name, dataset = name or self.names["model"], self.task.samples.name
-        params = {"dataset": dataset, **self.names, "model": name}
+        params = {"dataset": dataset, **dict(self.task.samples.made_with), **self.names, "model": name}
         numbers = self._numbers
         return Run(name, self.evidence, dataset, name, params, numbers.metrics, numbers.tags)
 

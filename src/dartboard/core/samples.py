@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from dartboard.core.result import Result
@@ -72,7 +73,7 @@ def make_samples(dataset: str | Callable[..., Samples], **settings: Any) -> Samp
             for key, own in tables.items()
         }
     data = Data(**{key: value for key, value in given.items() if key in SETTINGS and key not in own})
-    samples = build(name, builder, data, options)
+    samples = replace(build(name, builder, data, options), made_with=_made_with(builder, data, options))
     if samples.bars is not None:
         samples = replace(samples, fundamentals=data.fundamentals)
     brought = [
@@ -92,6 +93,24 @@ def build(name: str, builder: Callable[..., Samples], data: Data, options: dict[
     if not isinstance(samples, Samples):
         raise DartboardError(f"The builder of {name} must return Samples, not {type(samples).__name__}.")
     return with_origins(replace(samples, name=name, simulated=samples.simulated or data.simulated), data)
+
+
+def _made_with(
+    builder: Callable[..., Samples], data: Data, options: dict[str, Any]
+) -> tuple[tuple[str, str], ...]:
+    """The plain settings among the data's, the dataset's and the label rule's, defaults included."""
+    defaults = {key: own.default for key, own in inspect.signature(builder).parameters.items()}
+    found = {f"data.{key}": "a frame" if key in TABLES else None for key in data.settings}
+    given = {f"data.{key}": value for key, value in data.settings.items()}
+    given |= {f"dataset.{key}": value for key, value in (defaults | options).items()}
+    if isinstance(rule := options.get("label"), Outcome | Lexicon):
+        given["label"] = "own" if "labels" in data.readings else type(rule).__name__.lower()
+        given |= {
+            f"label.{key}": value for key, value in vars(rule).items() if isinstance(value, int | float)
+        }
+    found |= {key: str(value) for key, value in given.items() if isinstance(value, str | Path | int | float)}
+    found["data.symbols"] = data.symbols and ",".join(data.symbols)
+    return tuple((key, text) for key, text in found.items() if text)
 
 
 def _label_rule(name: str) -> Any:

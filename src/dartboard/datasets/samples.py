@@ -71,6 +71,8 @@ class Samples:
     brought, stale, tables
         Set by `make_samples`: the features that read each `table.column` of the user's own; the `symbol`
         and `time` of the rows of `features` that have a stale input; and how each own table was read.
+    made_with
+        Also set by `make_samples`: its settings, as `dartboard run` names them, for the report to describe.
 
     Examples
     --------
@@ -99,6 +101,7 @@ class Samples:
     stale: pl.DataFrame | None = None
     tables: dict[str, dict[str, Any]] = field(default_factory=dict)
     fundamentals: pl.DataFrame | None = None
+    made_with: tuple[tuple[str, str], ...] = ()
 
     def __post_init__(self) -> None:
         if missing := [name for name in KEYS if name not in self.table.columns]:

@@ -29,6 +29,7 @@ from dartboard.experiment.overrides import Override, check_size, parse, typed
 from dartboard.experiment.own_code import named_modules
 from dartboard.experiment.unread import unused_inputs
 from dartboard.outputs import Outputs
+from dartboard.tracking.names import run_name, without_unused
 from dartboard.tracking.provenance import Input, dvc_hash, secrets
 
 AXES = ("dataset", "label", "features", "model", "validation")
@@ -133,7 +134,7 @@ def _job(
     config = replaced(relevant_config(cell.config), secrets())
     names = {axis: cell.choices[axis] for axis in AXES if axis in config}
     names |= {"label": "own"} if "labels" in data.readings else {}
-    name = _name(cell, names, data.simulated)
+    name = run_name(names, [(o.key, o.value) for o in cell.overrides], data.simulated)
     try:
         evaluation = evaluation_of(cell, samples)
     except DartboardError as error:
@@ -151,7 +152,7 @@ def _job(
     memory = 6 * samples_file.stat().st_size + (
         4 << 30 if getattr(evaluation.model, "costly", False) else 1 << 29
     )
-    params = {key: value for key, value in params.items() if value is not None}
+    params = without_unused(params)
     annotation, modules = Annotation.of(cell.config), fingerprints.code(cell, evaluation.task)[1]
     outputs = Outputs(paper | dropped, tags=annotation.tags | tags, files=files)
     return Job(
@@ -161,30 +162,6 @@ def _job(
 
 def _settings(cell: Cell) -> list[str]:
     return [override.text for override in cell.overrides if override.key.partition(".")[0] != "mlflow"]
-
-
-def _name(cell: Cell, names: dict[str, str], simulated: bool) -> str:
-    """Such as `lightgbm rwfv direction BTC num_leaves=7`. MLflow's table shows only the start."""
-    task = "/".join(names[axis] for axis in ("dataset", "label") if axis in names)
-    words = [names["model"], names["validation"], task]
-    for override in cell.overrides:
-        section, _, key = override.key.rpartition(".")
-        if re.match(r"--|(mlflow|hydra)\b", override.key):
-            continue
-        if override.key == "data.symbols" and not isinstance(override.value, list):
-            words.append(Path(str(override.value)).name)
-        elif section == "data.tables" and override.value is not None:
-            words.append(f"+{key}")
-        elif section not in ("data", "validation", "launcher") and override.key not in (
-            *AXES,
-            "experiment",
-            "launcher",
-            "store_model",
-        ):
-            words.append(f"{key}={override.value}")
-        elif override.key == "features" and "features" in names:
-            words.append(names["features"])
-    return " ".join([*words, "(simulated)"] if simulated else words)
 
 
 def _told_apart(jobs: list[Job]) -> list[Job]:

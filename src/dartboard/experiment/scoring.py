@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -28,6 +27,7 @@ from dartboard.experiment.tracked import FITTED_BY, Built, Tracked, load_run
 from dartboard.experiment.unread import unused_inputs
 from dartboard.outputs import Outputs
 from dartboard.tracking import Record, Tracker
+from dartboard.tracking.names import run_name, without_unused
 from dartboard.tracking.provenance import Input, dvc_hash, git_state, secrets
 from dartboard.tracking.results import Tries, as_runs
 from dartboard.verdicts import Board, build_boards
@@ -236,7 +236,7 @@ def _retraded(tries: Tries, tracked: Tracked, result: Result, choice: Sequence[O
     if then.beats.outdated:
         raise DartboardError(f"Run {source.run_id[:8]} lacks a baseline that needs a fit. Run it again.")
     experiment = tries.tracker.experiment_of(source.run_id)
-    return _track(tries, result, cell, tracked.inputs, tags, changes, experiment)
+    return _track(tries, result, cell, tracked.inputs, tags, experiment)
 
 
 def _track(
@@ -245,14 +245,12 @@ def _track(
     cell: Cell,
     inputs: Sequence[Input],
     tags: dict[str, str],
-    remarks: Sequence[str] = (),
     experiment: str | None = None,
 ) -> Record:
     """Unless the same has been tracked already. Its config lets `load_run` open it like any other."""
     config = replaced(relevant_config(cell.config), secrets())
     names = {axis: cell.choices[axis] for axis in AXES if axis in config} | dict(result.names)
-    params: dict[str, Any] = names | dict(flattened(config)) | result.made_with
-    params = {key: value for key, value in params.items() if value not in (None, "")}
+    params = without_unused(names | dict(flattened(config)) | result.made_with)
     evidence = result.evidence
     said = [names, evidence.beats.identity, evidence.pays and evidence.pays.identity, config["backtest"]]
     tags = {"configuration": digest(said)} | tags
@@ -266,15 +264,9 @@ def _track(
         "config.yaml": yaml.safe_dump(config, allow_unicode=True, sort_keys=False).encode(),
         "libraries.json": json.dumps(library_versions(), indent=1).encode(),
     }
-    words = [
-        names["model"],
-        names["validation"],
-        names["dataset"],
-        *remarks,
-        "(simulated)" * evidence.simulated,
-    ]
+    given = [(o.key, o.value) for o in cell.overrides if not o.key.startswith("signal.")]
     outputs = result.outputs() | git_state() | Outputs(tags=tags, files=files)
-    return tries.log(" ".join(filter(None, words)), params, outputs, inputs, experiment)
+    return tries.log(run_name(names, given, evidence.simulated), params, outputs, inputs, experiment)
 
 
 def _unfitted(cell: Cell, given: Sequence[Override]) -> Cell:

@@ -21,6 +21,8 @@ from dartboard.experiment.workers import Failure, Worker
 from dartboard.outputs import Outputs
 from dartboard.storage import state_folder
 from dartboard.tracking import Record, Tracker
+from dartboard.tracking.damage import DAMAGED
+from dartboard.tracking.descriptions import annotated
 from dartboard.tracking.provenance import git_state, without_secrets
 from dartboard.tracking.results import Tries
 from dartboard.verdicts import Run
@@ -78,7 +80,7 @@ def run(overrides: Sequence[str], *, force: bool = False, jobs: int | None = Non
     --------
     >>> sweep = run(["dataset=direction", "data.start=2017", "model=gaussian_nb", "validation=holdout"])
     >>> [record.name for record in sweep.records]
-    ['gaussian_nb holdout direction']
+    ['gaussian_nb holdout start=2017 direction']
     """
     return run_cells(Composer().cells(overrides), force=force, jobs=jobs)
 
@@ -109,9 +111,10 @@ def run_cells(
 def _annotate_finished(sweep: Sweep, progress: Progress) -> None:
     """A skipped cell's run takes the new tags and description. MLflow cannot move it."""
     runs = [(job, sweep.finished[job.fingerprint]) for job in sweep.jobs if job.fingerprint in sweep.finished]
-    sweep.tracker.set_tags({record.run_id: job.annotation.tags for job, record in runs}, sweep.records)
-    for job, record in runs:
-        record.tags.update(job.annotation.tags)
+    tags = {record.run_id: annotated(record.tags, job.annotation.tags) for job, record in runs}
+    sweep.tracker.set_tags(tags, sweep.records)
+    for _, record in runs:
+        record.tags.update(tags[record.run_id])
     if any(job.annotation.experiment for job, _ in runs):
         progress.note("Finished cells stay in the MLflow experiment that has them. --force runs them again.")
 
@@ -167,7 +170,7 @@ class _Dispatcher:
         tracker = self.sweep.tracker
         with self.tracking:
             record = tracker.find_and_clean(job.fingerprint)
-        record = None if self.force else record
+        record = None if self.force or (record and record.tags.get("verdict") == DAMAGED) else record
         result = worker.run(job) if record is None else None
         with self.tracking:
             if self.stopping.is_set():

@@ -42,6 +42,8 @@ def print_boards(
         console.print("", *wording.opening(boards), sep="\n", style="bold")
     if caveats := dict.fromkeys(caveat for board in boards for caveat in wording.caveats(board)):
         console.print("", *caveats, sep="\n", style="dim")
+    if boards and boards[0].damaged:
+        console.print("", *boards[0].damaged, sep="\n", style="yellow")
 
 
 def _shown(board: Board, focus: set[str]) -> list[tuple[int, Row]]:

@@ -31,11 +31,11 @@ class Memorisation:
     def metrics(self) -> dict[str, float]:
         unseen = self.predictions.filter(~pl.col("seen"))
         scores = {"seen_share": 1 - unseen.height / self.predictions.height, "n_unseen": float(unseen.height)}
-        views = {"unseen": unseen} | {
-            f"unseen_baseline_{n}": as_baseline(unseen, n) for n in self.task.baselines
-        }
-        for prefix, view in views.items() if unseen.height else ():
-            scores |= {f"{prefix}_{name}": value for name, value in self.task.measure(view).items()}
+        if unseen.height:
+            scores |= {f"unseen_{name}": value for name, value in self.task.measure(unseen).items()}
+            headline = self.task.headline
+            for name in self.task.baselines:
+                scores[f"unseen_baseline_{name}_{headline.name}"] = headline(as_baseline(unseen, name))
         return scores
 
     def files(self) -> dict[str, bytes]:

@@ -6,16 +6,24 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from polars.exceptions import PolarsError
+
 from dartboard.errors import DartboardError
+from dartboard.metrics import METRICS
 from dartboard.outputs import Outputs
+from dartboard.tracking.damage import DAMAGED, notice, stand_in
+from dartboard.tracking.descriptions import MARK, NOTE, described, verdict_line
 from dartboard.tracking.format1 import evidence_of_format1
+from dartboard.tracking.names import run_name, told_apart, without_unused
 from dartboard.tracking.provenance import Input, git_state
 from dartboard.tracking.records import Record
 from dartboard.tracking.tracker import Tracker
 from dartboard.verdicts import Evidence, Run, verdict_tags
+from dartboard.verdicts.boards import DAMAGE
 from dartboard.verdicts.evidence import ARTIFACT
 
 if TYPE_CHECKING:
@@ -24,31 +32,48 @@ if TYPE_CHECKING:
 QUICK, PAUSE = 0.05, 20
 """Judging that takes over `QUICK` seconds is not done again for `PAUSE` times as long."""
 _PENDING = {"verdict": "pending", "beats_baseline": "", "adds_to_baseline": "", "pays_after_costs": ""}
+_NEXT = ("added_rank_ic", "added_correlation", "tp", "fp", "tn", "fn", "n_test")
+_LAST = ("left_out_", "unseen_baseline_", "baseline_")
+"""The starts of the metrics that end a run's list, the very last first."""
+_NAMED_FROM_PYTHON = ("data.prices", "data.filings", "data.texts", "data.symbols")
 
 
-def as_runs(records: Iterable[Record]) -> list[Run]:
-    """The finished cells among the records, ready to be judged."""
+def as_runs(records: Iterable[Record], known: Mapping[str, Evidence] | None = None) -> list[Run]:
+    """The finished cells among the records, ready to be judged. `known` has evidence that was read before.
+
+    A damaged one is hidden as a deleted one is, and still counts as a try until its cell is run again.
+    """
+    cells = [record for record in records if "test_set" in record.tags]
+    found = [(record, (known or {}).get(record.run_id) or _evidence(record)) for record in cells]
+    siblings = {record.tags["test_set"]: evidence for record, evidence in found if evidence}
+    whole = {record.tags.get("fingerprint") for record, evidence in found if evidence}
     runs = []
-    for record in (record for record in records if "test_set" in record.tags):
-        if (stored := record.read(ARTIFACT)) is not None:
-            values = json.loads(stored)
-            old = values["format"] == 1
-            runs.append(
-                _run(record, evidence_of_format1(record, values) if old else Evidence.from_values(values))
-            )
-        elif not record.deleted:
-            raise DartboardError(
-                f"Run {record.run_id} ({record.name}) has lost its artifact {ARTIFACT}, so nothing on its "
-                "dataset can be judged. Restore the artifact folder, or delete the run."
-            )
+    for record, evidence in found:
+        if evidence:
+            runs.append(_run(record, evidence))
+        elif record.tags.get("fingerprint", "") not in whole:
+            hidden = replace(record, tags=record.tags | notice(record), deleted=True)
+            runs.append(_run(hidden, stand_in(record, siblings.get(record.tags["test_set"]))))
     return runs
+
+
+def _evidence(record: Record) -> Evidence | None:
+    """None if it is lost or damaged."""
+    try:
+        values = json.loads(record.read(ARTIFACT) or b"")
+        found = evidence_of_format1(record, values) if values["format"] == 1 else Evidence.from_values(values)
+        return found if found.beats.gains.shape[1] == len(found.shares) == len(found.parts) else None
+    except DartboardError:
+        raise
+    except (ValueError, LookupError, TypeError, PolarsError):
+        return None
 
 
 def _run(record: Record, evidence: Evidence) -> Run:
     # The tracker cuts a long tag short, so take the list's whole strings rather than parse it.
     overrides = map(json.loads, re.findall(r'"(?:[^"\\]|\\.)*"', record.tags.get("overrides", "")))
     shown = {name: value for name, value in vars(record).items() if name != "name"}
-    dataset, configuration = record.params.get("dataset", ""), record.tags["configuration"]
+    dataset, configuration = record.params.get("dataset", ""), record.tags.get("configuration", record.run_id)
     return Run(
         evidence=evidence, dataset=dataset, configuration=configuration, overrides=tuple(overrides), **shown
     )
@@ -57,7 +82,8 @@ def _run(record: Record, evidence: Evidence) -> Run:
 class Tries:
     """The tracked runs of some datasets, newest first, whose verdicts it keeps true as runs are added.
 
-    Each of `runs` shares its tags with its record, so a new verdict shows in both.
+    Each of `runs` shares its tags with its record, so a new verdict shows in both. A damaged run has no place
+    in `records`, so that its cell is run again.
     """
 
     def __init__(self, tracker: Tracker, datasets: Iterable[str | None] = (None,)) -> None:
@@ -66,17 +92,19 @@ class Tries:
         self.runs: list[Run] = []
         self.records: list[Record] = []
         self._due = 0.0
+        self._named: dict[str, Mapping[str, str]] = {}
         self.refresh()
 
     def refresh(self) -> None:
         """Read the store again, since another process may have added runs, and judge them all."""
-        self.records = [record for dataset in self.datasets for record in self.tracker.tries(dataset)]
-        known = {run.run_id: run.evidence for run in self.runs}
-        known |= {
-            run.run_id: run.evidence for run in as_runs(r for r in self.records if r.run_id not in known)
-        }
-        self.runs = [_run(record, known[record.run_id]) for record in self.records if record.run_id in known]
-        self._set_tags(verdict_tags(self.runs))
+        records = [record for dataset in self.datasets for record in self.tracker.tries(dataset)]
+        known = {run.run_id: run.evidence for run in self.runs if not _is_damaged(run)}
+        self.runs = as_runs(records, known)
+        whole = {run.run_id for run in self.runs if not _is_damaged(run)}
+        self.records = [record for record in records if record.run_id in whole]
+        self._named = {record.name: record.params for record in self.records if not record.deleted}
+        lost = {run.run_id: _PENDING | {"verdict": DAMAGED} for run in self.runs if DAMAGE in run.tags}
+        self._set_tags(verdict_tags(self.runs) | lost)
 
     def log(
         self,
@@ -93,19 +121,43 @@ class Tries:
         if started >= self._due:
             tags = verdict_tags([run, *self.runs])
             own, taken = tags.pop(""), time.monotonic() - started
-            self._set_tags(tags)
+            self._set_tags(tags, reread=True)
             self._due = started + PAUSE * taken * (taken > QUICK and len(self.runs) > 100)
-        record = self.tracker.record(
-            self.tracker.log(name, params, outputs | Outputs(tags=own), experiment, inputs)
-        )
+        if name in self._named:
+            name = told_apart(name, texts, self._named[name])
+        self._named.setdefault(name, texts)
+        own = own | {NOTE: described(outputs.tags.get(NOTE, ""), verdict_line(run, own))}
+        logged = replace(outputs, metrics=_scores_first(run), tags=outputs.tags | own)
+        record = self.tracker.record(self.tracker.log(name, params, logged, experiment, inputs))
         self.runs.insert(0, _run(record, run.evidence))
         return record
 
-    def _set_tags(self, tags: dict[str, dict[str, str]]) -> None:
-        stale = [run for run in self.runs if not tags.get(run.run_id, {}).items() <= run.tags.items()]
-        self.tracker.set_tags({run.run_id: tags[run.run_id] for run in stale})
-        for run in stale:
-            run.tags.update(tags[run.run_id])
+    def _set_tags(self, tags: dict[str, dict[str, str]], reread: bool = False) -> None:
+        """With `reread`, a description that was edited in the UI since the runs were read is not lost."""
+        for run in self.runs:
+            if not (wanted := tags.get(run.run_id)):
+                continue
+            note = run.tags.get(NOTE, "")
+            if wanted.items() <= run.tags.items() and MARK in note:
+                continue
+            if reread and run.tags.get("verdict") != _PENDING["verdict"]:
+                note = self.tracker.record(run.run_id).tags.get(NOTE, "")
+            wanted = wanted | {NOTE: described(note, verdict_line(run, wanted))}
+            self.tracker.set_tags({run.run_id: dict(wanted.items() - run.tags.items())})
+            run.tags.update(wanted)
+
+
+def _is_damaged(run: Run) -> bool:
+    return run.evidence.test_set.startswith(DAMAGED)
+
+
+def _scores_first(run: Run) -> dict[str, float]:
+    """MLflow lists a run's metrics in the order in which they were logged."""
+    headline = run.evidence.metric.name
+    first = [headline, f"{headline}_low", f"{headline}_high", f"baseline_{headline}", *METRICS, *_NEXT]
+    order = [name for name in first if name in run.metrics]
+    order += sorted(run.metrics, key=lambda name: [name.startswith(start) for start in _LAST])
+    return {name: run.metrics[name] for name in order}
 
 
 def log_result(result: Result, name: str | None = None) -> str:
@@ -121,9 +173,8 @@ def log_result(result: Result, name: str | None = None) -> str:
         "configuration": fingerprint,
         "model_not_stored": "it was evaluated from Python, where the result's `model` holds it",
     }
-    words = [run.params[key] for key in ("model", "validation", "dataset")] + [
-        "(simulated)"
-    ] * run.evidence.simulated
-    params = run.params | result.settings()
+    params = without_unused(run.params | result.settings())
+    given = [(key, value) for key, value in params.items() if key in _NAMED_FROM_PYTHON]
     outputs = result.outputs() | git_state() | Outputs(tags=tags)
-    return Tries(tracker, [run.dataset]).log(" ".join(filter(None, words)), params, outputs).run_id
+    name = run_name(run.params, given, run.evidence.simulated)
+    return Tries(tracker, [run.dataset]).log(name, params, outputs).run_id

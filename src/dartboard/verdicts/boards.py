@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import nan
 from typing import TypeVar
 
@@ -19,6 +19,8 @@ from dartboard.verdicts.strategies import deflated_sharpe, overfitting_probabili
 T = TypeVar("T")
 
 MAX_CONFIDENCE_SET = 3000
+DAMAGE = "caveat_damaged"
+"""The tag that names a run which counts as a try, but cannot be shown."""
 
 
 @dataclass
@@ -29,6 +31,8 @@ class Board:
     shared: list[str]
     """The overrides that all rows have."""
     overfitting: float = nan
+    damaged: Sequence[str] = ()
+    """A sentence on each damaged run among all that were judged."""
 
     @property
     def leader(self) -> Row:
@@ -72,7 +76,8 @@ def build_boards(runs: Sequence[Run], focus: Collection[str] | None = None) -> l
     for same in groups((row for row in rows if row.run_ids), lambda row: row.evidence.test_set):
         if wanted is None or any(not wanted.isdisjoint(row.run_ids) for row in same):
             boards += map(_board, groups(same, _layout))
-    return sorted(boards, key=_order)
+    damaged = sorted(run.tags[DAMAGE] for run in runs if DAMAGE in run.tags)
+    return sorted((replace(board, damaged=damaged) for board in boards), key=_order)
 
 
 def verdict_tags(runs: Sequence[Run]) -> dict[str, dict[str, str]]:

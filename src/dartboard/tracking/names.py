@@ -1,0 +1,81 @@
+"""What a run is called in MLflow, whose table shows only the start of a name."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import PureWindowsPath
+from typing import Any
+
+from dartboard.datasets.source import MARKET_TABLES, TABLES
+
+MAX_VALUE = 24
+_FILES = {f"data.{name}" for name in (*TABLES, "bodies", "labels")}
+_UNNAMED = re.compile(
+    r"--.*|(mlflow|hydra|launcher)\b.*|dataset|label|model|validation|experiment|store_model"
+)
+_COMMON_FOLDERS = ("", "..", "~", "data", "tables", "labels", "downloads", "simulated")
+
+
+def run_name(
+    names: Mapping[str, str], settings: Iterable[tuple[str, Any]] = (), simulated: bool = False
+) -> str:
+    """The model and the validation, then the label rule and each setting that was given, then the dataset.
+
+    Examples
+    --------
+    >>> names = {"model": "lightgbm", "validation": "wfv", "dataset": "direction"}
+    >>> run_name(names, [("validation.train_size", 250), ("data.prices", "coins/BTC.csv")])
+    'lightgbm wfv BTC train_size=250 direction'
+    """
+    named = [(key, value) for key, value in settings if not _UNNAMED.fullmatch(key)]
+    named.sort(key=lambda item: (item[0] != "data.symbols", item[0] not in _FILES))
+    words = [names.get(axis, "") for axis in ("model", "validation", "label")]
+    words += [_word(key, value) for key, value in named]
+    words += [names["dataset"], "(simulated)" * simulated]
+    return " ".join(dict.fromkeys(filter(None, words)))
+
+
+def told_apart(name: str, params: Mapping[str, str], namesake: Mapping[str, str]) -> str:
+    """`name`, with the first settings in which this run differs from one that has the name already."""
+    differing = [
+        f"{key.rpartition('.')[2]}={_short(params.get(key, 'null'))}"
+        for key in dict.fromkeys([*params, *namesake])
+        if params.get(key) != namesake.get(key)
+    ]
+    return " ".join([name, *differing[:2]])
+
+
+def without_unused(params: Mapping[str, Any]) -> dict[str, Any]:
+    """The params that are set, less the choice of embedded data where files stand in its place."""
+    own = any(params.get(f"data.{name}") is not None for name in (*MARKET_TABLES, "texts"))
+    return {
+        key: value
+        for key, value in params.items()
+        if value not in (None, "") and not (own and key == "data.embedded")
+    }
+
+
+def _word(key: str, value: Any) -> str:
+    section, _, last = key.rpartition(".")
+    if section == "data.tables":
+        return "" if value is None else f"+{last}"
+    if key in _FILES:
+        return "" if value is None else _file(str(value), last)
+    if key in ("data.symbols", "data.embedded", "data.interval", "features"):
+        if value in (None, "simulated"):
+            return ""
+        return _short(",".join(map(str, value))) if isinstance(value, list) else _file(str(value), last)
+    return f"{last}={_short('null' if value is None else str(value))}"
+
+
+def _file(path: str, table: str) -> str:
+    """Its name, or its folder's where the name says only which table it is."""
+    file = PureWindowsPath(path)  # It takes either kind of slash.
+    name = file.stem if file.suffix.lower() in (".csv", ".parquet", ".xlsx", ".txt") else file.name
+    if name != table:
+        return _short(name)
+    return "" if file.parent.name in _COMMON_FOLDERS else _short(file.parent.name)
+
+
+def _short(text: str) -> str:
+    """Values that differ mostly do so at one of their ends."""
+    return text if len(text) <= MAX_VALUE else f"{text[: MAX_VALUE // 2 - 2]}..{text[-MAX_VALUE // 2 :]}"
