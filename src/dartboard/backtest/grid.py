@@ -73,6 +73,12 @@ class TradingGrid:
         """The bar at whose open a decision made at each time is acted on."""
         return np.searchsorted(self.time, times.to_numpy(), side="right")
 
+    def ledger(self, portfolios: int, lending: Lending | None = None) -> Ledger:
+        """For so many portfolios and the darts."""
+        impact = self._laid_out(self._rows, "impact", 0.0)
+        terms = self.delisted_at, self.settings.delisting_value, self.room, impact, lending
+        return Ledger(self.quotes, portfolios + self.exchange.darts, *terms)
+
     def trade(
         self,
         orders: Callable[[TradingGrid], Iterable[Order]],
@@ -85,9 +91,7 @@ class TradingGrid:
 
         The strategy's holdings are recorded at the bars `shown`, or else monthly, and at the end.
         """
-        exchange, impact = self.exchange, self._laid_out(self._rows, "impact", 0.0)
-        terms = self.delisted_at, self.settings.delisting_value, self.room, impact, lending
-        ledger = Ledger(self.quotes, len(names) + exchange.darts, *terms)
+        exchange, ledger = self.exchange, self.ledger(len(names), lending)
         history, halts, last = ledger.run(orders(self)), self._halts, len(self.time) - 1
         bars = np.union1d(month_ends(self.time) if shown is None else shown[shown < last], last)
         values = ledger.held[bars] * self.quotes.close[bars]

@@ -1,5 +1,6 @@
 """Hold the best-scored stocks, and perhaps sell the worst short, from each rebalance to the next."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -58,17 +59,8 @@ def select(
     exchange = Exchange.of(bars, market, settings)
     grid = TradingGrid(exchange, predictions.select(pl.min("known_at")).item(), exchange.end_of(predictions))
     scores = ["score", *(f"baseline_{name}_score" for name in baselines)]
-    table = predictions.select(
-        pl.col(scores).cast(pl.Float64),
-        NEUTRAL,
-        "^shortable$",
-        bar=grid.next_bar(predictions["known_at"]),
-        asset=grid.assets(predictions["symbol"]),
-    ).sort("bar", "asset")
-    lending, names = None, ["strategy", *baselines, "equal_weight"]
-    if settings.long_short:
-        years = np.diff(grid.time, prepend=grid.time[0]) / YEAR
-        lending = Lending(can_short(market, grid.time, "shortable" in table), settings.borrow_cost * years)
+    table, names = rebalances(predictions, scores, grid), ["strategy", *baselines, "equal_weight"]
+    lending = lending_of(grid, table)
     backtest = grid.trade(
         partial(orders, table, scores), names, index, table["bar"].unique().to_numpy(), lending
     )
@@ -77,6 +69,26 @@ def select(
         backtest.metrics["short_ban_share"] = float(banned)
         backtest.tags |= _doubts_of_short_sales(banned > 0, "shortable" in table)
     return backtest
+
+
+def rebalances(predictions: pl.DataFrame, scores: Sequence[str], grid: TradingGrid) -> pl.DataFrame:
+    """The predictions as `orders` takes them: by the `bar` at which each is traded, and by `asset`."""
+    return predictions.select(
+        pl.col(scores).cast(pl.Float64),
+        NEUTRAL,
+        "^shortable$",
+        bar=grid.next_bar(predictions["known_at"]),
+        asset=grid.assets(predictions["symbol"]),
+    ).sort("bar", "asset")
+
+
+def lending_of(grid: TradingGrid, table: pl.DataFrame) -> Lending | None:
+    """The terms of short sales, if the settings ask for any."""
+    if not grid.settings.long_short:
+        return None
+    years = np.diff(grid.time, prepend=grid.time[0]) / YEAR
+    allowed = can_short(grid.exchange.market, grid.time, "shortable" in table)
+    return Lending(allowed, grid.settings.borrow_cost * years)
 
 
 def _doubts_of_short_sales(banned: bool, listed: bool) -> dict[str, str]:
@@ -94,11 +106,27 @@ def _doubts_of_short_sales(banned: bool, listed: bool) -> dict[str, str]:
     return tags
 
 
-def orders(table: pl.DataFrame, scores: Sequence[str], grid: TradingGrid) -> Iterator[Order]:
-    """A portfolio for each column in `scores`, then the whole universe, then the darts."""
-    settings, random, market = grid.settings, np.random.default_rng(0), len(scores)
-    tie_break = random.permutation(len(grid.symbols))  # By code, equal scores would pick the oldest firms.
-    long, short = np.zeros((2, len(grid.symbols), market + 1 + grid.exchange.darts), bool)
+def orders(
+    table: pl.DataFrame,
+    scores: Sequence[str],
+    grid: TradingGrid,
+    picked: np.ndarray | None = None,
+    random: np.random.Generator | None = None,
+) -> Iterator[Order]:
+    """A portfolio for each column in `scores`, then the whole universe, then the darts.
+
+    `picked` marks what each holds and has sold short so far, and is kept up to date.
+    """
+    settings, random, market, count = (
+        grid.settings,
+        random or np.random.default_rng(0),
+        len(scores),
+        len(grid.symbols),
+    )
+    # By code, equal scores would pick the oldest firms. By lot alone, a new listing would change the picks.
+    hashes = (hashlib.sha256(symbol.encode()).digest()[:4] for symbol in grid.symbols)
+    tie_break = np.frombuffer(b"".join(hashes), "<u4").astype(np.int64) * count + random.permutation(count)
+    long, short = np.zeros((2, count, market + 1 + grid.exchange.darts), bool) if picked is None else picked
     for date in table.partition_by("bar"):
         universe, values = date["asset"].to_numpy(), date.select(scores).to_numpy()
         balance, size = Balance(date.select(NEUTRAL), len(universe)), settings.n_held(len(universe))

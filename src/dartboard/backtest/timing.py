@@ -174,18 +174,24 @@ def _avoid(predictions: pl.DataFrame, exchange: Exchange) -> Backtest:
     return grid.trade(partial(avoiding_orders, predictions), ["strategy", "equal_weight"])
 
 
-def avoiding_orders(predictions: pl.DataFrame, grid: TradingGrid) -> Iterator[Order]:
+def avoiding_orders(
+    predictions: pl.DataFrame, grid: TradingGrid, darts: np.ndarray | None = None
+) -> Iterator[Order]:
     """Hold every stock in equal parts, reset monthly, but keep a flagged stock's part in cash for a while.
 
-    The second portfolio flags nothing. Each dart flags as many of each month's filings, chosen at random.
+    The second portfolio flags nothing. Each dart flags as many of each month's filings, chosen at random,
+    unless `darts` gives their flags.
     """
     bar, asset = grid.next_bar(predictions["known_at"]), grid.assets(predictions["symbol"])
     month, wait = grid.time.astype("datetime64[M]"), grid.settings.avoid_bars
     flags = np.tile(predictions["prediction"].to_numpy()[:, None] == 1, 2 + grid.exchange.darts)
     flags[:, 1] = False
     random = np.random.default_rng(0)
-    for block in np.split(flags, np.flatnonzero(np.diff(month[bar])) + 1):
-        block[:, 2:] = random.permuted(block[:, 2:], axis=0)
+    if darts is None:
+        for block in np.split(flags, np.flatnonzero(np.diff(month[bar])) + 1):
+            block[:, 2:] = random.permuted(block[:, 2:], axis=0)
+    else:
+        flags[:, 2:] = darts
 
     back_at = np.zeros((len(grid.symbols), flags.shape[1]), np.int32)
     part = np.zeros(len(grid.symbols))

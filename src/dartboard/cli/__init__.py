@@ -52,7 +52,7 @@ def main(argv: list[str] | None = None) -> int:
         return 141
     except (DartboardError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
-        return 2
+        return getattr(error, "status", 2)
     except KeyboardInterrupt:
         print("Interrupted. Run the same command again to go on.", file=sys.stderr)
         return 130

@@ -130,10 +130,20 @@ def scored(
     signal: Source, task: Task, options: SignalOptions, name: str | None = None, **reading: Any
 ) -> Result:
     """`score`, on a task's labelled samples."""
-    samples, place = task.samples, place_of(signal)
+    samples = task.samples
     if not len(samples):
         raise DartboardError(f"dataset={samples.name or task.name} has no labelled sample in this data.")
     name = name or (Path(signal).resolve().name.partition(".")[0] if is_path(signal) else "") or "signal"
+    predictions, chronological, covered = adopted(signal, task, options, **reading)
+    result = assembled(task, predictions, chronological, {"model": name, "validation": ""}, options.given())
+    return replace(result, origin=_coverage(name, task, *covered) | _plausibility(name, result))
+
+
+def adopted(
+    signal: Source, task: Task, options: SignalOptions, **reading: Any
+) -> tuple[pl.DataFrame, bool, tuple[np.ndarray, Matched, Reading]]:
+    """The signal as predictions, whether its folds were in order, and what it covers. Needs no outcome."""
+    samples, place = task.samples, place_of(signal)
     symbols = set(samples.table["symbol"].unique().drop_nulls())
     read = signal_reading(
         signal, Wanted(samples.classes, symbols, "horizon" in task.columns, options.column, **reading)
@@ -153,9 +163,7 @@ def scored(
     except DartboardError as error:
         raise DartboardError(f"{place}: {error}") from None
     predictions = predictions.with_columns(_carried(said, predictions))
-    result = assembled(task, predictions, chronological, {"model": name, "validation": ""}, options.given())
-    origin = _coverage(name, task, np.unique(said.rows), matched, read) | _plausibility(name, result)
-    return replace(result, origin=origin)
+    return predictions, chronological, (np.unique(said.rows), matched, read)
 
 
 def _since(table: pl.DataFrame, samples: Samples, since: str | None) -> pl.DataFrame:

@@ -15,9 +15,13 @@ from dartboard.times import parse_time
 
 def task_of(cell: Cell, samples: Samples) -> Task:
     """How the cell's predictions are judged and traded, wherever they come from."""
-    config = cell.config
+    return task_for(cell.config, samples)
+
+
+def task_for(config: dict[str, Any], samples: Samples) -> Task:
+    """The same from a config alone."""
     return task_class(samples.task)(
-        samples, _metric(cell), config["scaling"], Settings.of(config["backtest"])
+        samples, metric_of(config), config["scaling"], Settings.of(config["backtest"])
     )
 
 
@@ -28,7 +32,7 @@ def evaluation_of(cell: Cell, samples: Samples) -> Evaluation:
         build_model(config),
         samples,
         instantiate(config["validation"]),
-        metric=_metric(cell),
+        metric=metric_of(config),
         names={axis: cell.choices[axis] for axis in ("model", "validation")},
         **{name: config[name] for name in ("scaling", "seed", "backtest")},
     )
@@ -43,5 +47,6 @@ def evaluation_of(cell: Cell, samples: Samples) -> Evaluation:
     return evaluation
 
 
-def _metric(cell: Cell) -> Any:
-    return locate(metric) if "." in str(metric := cell.config["metric"]) else metric
+def metric_of(config: dict[str, Any]) -> Any:
+    """A name, a metric of the user's own, or None for the dataset's."""
+    return locate(metric) if "." in str(metric := config["metric"]) else metric

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -67,13 +68,22 @@ def words(
     for fold in folds:
         own = chosen.filter(fold=fold.number).select("row", "text").rows()
         texts = [_Text(row, WORD.split(unicodedata.normalize("NFC", text))) for row, text in own]
-        _weigh(task, fold, texts)
+        _weigh(task, fold.model, texts)
         weighed |= {(fold.number, text.row): text for text in texts}
     marked = [_marked(weighed[row["fold"], row["row"]], row, classes) for row in shown.iter_rows(named=True)]
     distinct = table.select("fold", "text").n_unique()
     notes = [f"Words are weighed in {chosen.height:,} of {distinct:,} distinct test texts."]
     found = _by_word([weighed[key] for key in chosen.select("fold", "row").rows()], table, classes)
     return Explanation(words=found, texts=marked, notes=notes * (chosen.height < distinct))
+
+
+def telling_words(task: Task, model: Any, rows: np.ndarray) -> list[list[str]]:
+    """For each of `rows`, the words that raise the last class's score, the weightiest first."""
+    given = task.samples.table["text"].gather(rows).str.head(MAX_LENGTH).str.normalize()
+    texts = [_Text(row, WORD.split(text)) for row, text in zip(rows, given, strict=True)]
+    _weigh(task, model, texts)
+    ranked = (sorted(text.effects.items(), key=lambda pair: -pair[1][-1]) for text in texts)
+    return [[word for word, effect in own if effect[-1] > 1e-9] for own in ranked]
 
 
 def _surest(table: pl.DataFrame, classes: int) -> pl.DataFrame:
@@ -101,15 +111,15 @@ def _chosen(table: pl.DataFrame, shown: pl.DataFrame, most: int | None, saving: 
     return pl.concat([shown.select(table.columns), others.head(most)])
 
 
-def _weigh(task: Task, fold: FoldModel, texts: list[_Text]) -> None:
+def _weigh(task: Task, model: Any, texts: list[_Text]) -> None:
     """Fills in each text's `effects`. A word that was not singled out has none."""
 
     def scores(asked: list[tuple[_Text, list[str]]]) -> np.ndarray:
-        X = task.inputs(fold.model, np.array([text.row for text, _ in asked]))
+        X = task.inputs(model, np.array([text.row for text, _ in asked]))
         variants = np.array([text.without(set(run)) for text, run in asked], object)
-        known = class_scores(fold.model, variants if isinstance(X, np.ndarray) else X.assign(text=variants))
+        known = class_scores(model, variants if isinstance(X, np.ndarray) else X.assign(text=variants))
         found = np.zeros((len(asked), len(task.samples.classes)))
-        found[:, fold.model.classes_] = known
+        found[:, model.classes_] = known
         return found
 
     searched = [(text, list(dict.fromkeys(word.lower() for word in text.pieces[1::2]))) for text in texts]

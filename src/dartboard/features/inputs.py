@@ -66,6 +66,8 @@ def input_table(
         "value": traded_value(bars),
         "market_change": pl.col("change").mean().over("time"),
     }
+    if "market_change" in bars.columns:  # Each stock's last bars alone would not give the market's mean.
+        columns["market_change"] = pl.col("market_change")
     columns |= _sizes(bars, fundamentals)
     table = (
         bars.lazy()

@@ -132,17 +132,29 @@ class Ledger:
         self._borrowed = np.zeros_like(self.shares)
         self._worth, self._owed = Worth(quotes, self.shares), Worth(quotes, self._borrowed)
 
-    def run(self, orders: Iterable[Order]) -> Balances:
-        """Step through every bar. `orders` come oldest first, at most one a bar."""
+    def run(self, orders: Iterable[Order], bars: range | None = None) -> Balances:
+        """Step through `bars`, or all. `orders` come oldest first, at most one a bar."""
         queue = iter(orders)
         order = next(queue, None)
-        for bar in range(len(self.quotes)):
+        for bar in range(len(self.quotes)) if bars is None else bars:
             if order is not None and order.bar == bar:
                 self.step(bar, order)
                 order = next(queue, None)
             else:
                 self.step(bar)
         return self.history
+
+    def saved(self, bar: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """After stepping `bar`: cash, equity and short value; the holdings' values; and standing orders."""
+        money = np.stack([self.cash, self.history.equity[bar], self.history.short[bar]])
+        return money, self.shares * self.quotes.close[bar][:, None], self._targets.copy()
+
+    def resume(self, bar: int, money: np.ndarray, values: np.ndarray, targets: np.ndarray) -> None:
+        """Take up what was `saved` as the close of `bar`. The prices may be on another scale by now."""
+        self.cash[:], self.history.equity[bar], self.history.short[bar] = money
+        self.shares[:] = values / self.quotes.close[bar][:, None]
+        self._borrowed[:] = np.maximum(-self.shares, 0)
+        self._targets[:], self._waiting[:] = targets, ~np.isnan(targets).all(axis=1)
 
     def step(self, bar: int, order: Order | None = None) -> None:
         """Close delisted holdings, fill what can fill at the open, and value the rest at the close."""

@@ -115,7 +115,6 @@ class StoredModel:
     def _samples(self, data: NewData, since: str | None, notes: list[str]) -> Samples:
         recipe = self.recipe
         samples = build_samples(recipe.config, data)
-        self._check_alike(samples)
         left_out = [
             f"{count:,.0f} ({reason.replace('_', ' ')})"
             for name, count in samples.outputs.metrics.items()
@@ -131,6 +130,12 @@ class StoredModel:
             table = table.filter(pl.col("known_at") >= start)
         if table.is_empty():
             raise DartboardError(f"The data has no sample to predict{f' from {since} on' if since else ''}.")
+        return self.adapted(replace(samples, table=table))
+
+    def adapted(self, samples: Samples) -> Samples:
+        """With the features, classes and scale that it learnt from. Refuses samples of another kind."""
+        recipe = self.recipe
+        self._check_alike(samples)
         if isinstance(samples, ForecastSamples) and samples.levels and self.scales is not None:
             samples = rescaled_levels(samples, self.scales)
         if lacking := [name for name in recipe.warm_up if name not in samples.feature_names]:
@@ -141,15 +146,17 @@ class StoredModel:
         features = (
             None if samples.features is None else samples.features.select("symbol", "time", *recipe.warm_up)
         )
-        return replace(samples, table=table, features=features, classes=tuple(recipe.classes))
+        return replace(samples, features=features, classes=tuple(recipe.classes))
 
     def _check_alike(self, samples: Samples) -> None:
         if self.recipe.bodies and not samples.bodies:
             raise DartboardError(
                 "The model learnt from filings with bodies, and most of these have none. Set data.bodies."
             )
-        trained, found = self.recipe.bar_seconds, history.bar_seconds(samples)
-        if trained and found and not 0.5 < found / trained < 2:  # Weeks and months vary in length.
+        trained = self.recipe.bar_seconds
+        if (
+            trained and (found := history.bar_seconds(samples)) and not 0.5 < found / trained < 2
+        ):  # Weeks and months vary in length.
             raise DartboardError(
                 f"The model learnt from bars {timedelta(seconds=trained)} apart, and these are "
                 f"{timedelta(seconds=found)} apart. Give bars of that length, or set data.interval."
