@@ -7,9 +7,11 @@ something from outside, such as real data, a checkpoint or a cluster, and goes a
 import importlib
 import os
 import re
+import runpy
 import shlex
 import shutil
 import sys
+from functools import cache
 from pathlib import Path
 
 import mlflow
@@ -22,6 +24,7 @@ from stand_in_dart import Dart
 from stand_in_prices import Upbit
 from stand_in_services import serve, simulate_time
 
+from dartboard import read_prices
 from dartboard.cli import fetch, main
 from dartboard.data.simulation import simulate
 from dartboard.experiment.config import compose
@@ -29,7 +32,8 @@ from dartboard.tracking import Tracker
 from dartboard.workspace import templates
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
-REAL = "../shared/data"
+REAL = r"\.\./shared/data|(?<=[=,])real(?=/)"
+REAL_DATA = ROOT.parent / "shared" / "data"
 ELSEWHERE = {
     r"dartboard init|dvc |git add|(source |\. )\.venv|pip install": "test_package.py, test_pipeline.py",
     r"dartboard ui": "test_commands.py",
@@ -59,22 +63,34 @@ def files(tmp_path_factory):
     return folder
 
 
+@cache
+def some_of_the_market(folder):
+    """Of the real stocks, the 30 with the most filings. All 2,946 would take a minute for each page."""
+    filings = pl.read_csv(REAL_DATA / "filings" / "list.csv", infer_schema=False)
+    symbols = sorted(filings["stock_code"].value_counts().rows(), key=lambda row: (-row[1], row[0]))[:30]
+    prices = read_prices(REAL_DATA / "krx" / "whole-market", symbols=[symbol for symbol, _ in symbols])
+    prices.write_parquet(folder / "market.parquet")
+    return str(folder / "market.parquet")
+
+
 def tokens(page):
     return MarkdownIt().enable("table").parse(page.read_text("utf-8"))
 
 
 def run(command):
-    if command.startswith("dartboard ") and not re.search(r" [|>] ", command):
+    if command.startswith("cd "):
+        os.chdir(command.split()[1])
+    elif command.startswith("dartboard ") and not re.search(r" [|>] ", command):
         assert main(shlex.split(command, comments=True)[1:]) == 0, command
     else:
         shell(command)
 
 
-def run_as_far_as_possible(command, monkeypatch):
-    real_data = (ROOT / REAL).resolve()
-    command = os.path.expandvars(command)
-    command = re.sub(rf"{REAL}|(?<=[=,])real(?=/)", str(real_data), command)
-    can_read = str(real_data) not in command or real_data.is_dir()
+def run_as_far_as_possible(command, monkeypatch, scratch):
+    command = re.sub(REAL, str(REAL_DATA), os.path.expandvars(command))
+    can_read = str(REAL_DATA) not in command or REAL_DATA.is_dir()
+    if can_read and (whole := f"{REAL_DATA}/krx/whole-market") in command:
+        command = command.replace(whole, some_of_the_market(scratch))
     if variable := re.fullmatch(r'(\w+)="(.*)"', command):
         monkeypatch.setenv(*variable.groups())
     elif command.startswith("dartboard run "):
@@ -87,7 +103,7 @@ def run_as_far_as_possible(command, monkeypatch):
         assert fetch._arguments(shlex.split(command)[2:])
     elif command.startswith("dartboard pretrain "):
         assert compose(shlex.split(command)[2:])
-    elif command.startswith("python benchmarks/"):
+    elif command.startswith(("python benchmarks/", "python docs/")):
         assert (ROOT / command.split()[1]).is_file()
     elif command.startswith("make "):
         shell(f"{command.replace('make ', 'make --just-print ', 1)}", ROOT)
@@ -99,11 +115,22 @@ def with_run_id(text):
     return text.replace("RUN_ID", Tracker().records()[0].run_id) if "RUN_ID" in text else text
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run(page, files, monkeypatch, request):
-    shutil.copytree(files, ".", dirs_exist_ok=True)
+@pytest.fixture(autouse=True)
+def one_process(monkeypatch):
+    """Starting a sweep's workers would take longer than its cells. They have tests of their own."""
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     monkeypatch.setattr(sys, "path", list(sys.path))
-    request.addfinalizer(lambda: mlflow.set_tracking_uri(None))
+    yield
+    mlflow.set_tracking_uri(None)
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_the_examples_run(page, files, monkeypatch):
+    shutil.copytree(files, ".", dirs_exist_ok=True)
     clock = simulate_time(monkeypatch)
     with serve(Upbit, clock, monkeypatch), serve(Dart, clock, monkeypatch, key=True):
         for block in (token for token in tokens(page) if token.type == "fence"):
@@ -119,12 +146,12 @@ def test_the_examples_run(page, files, monkeypatch, request):
                     run(with_run_id(line))
             elif block.info == "console":
                 for line in lines:
-                    run_as_far_as_possible(line.removeprefix("$ "), monkeypatch)
+                    run_as_far_as_possible(line.removeprefix("$ "), monkeypatch, files.parent)
             else:
                 assert block.info in ("yaml", "text")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_every_link_leads_somewhere(page):
     inline = [child for token in tokens(page) for child in token.children or []]
     for link in filter(None, (child.attrs.get("href") or child.attrs.get("src") for child in inline)):
@@ -134,3 +161,14 @@ def test_every_link_leads_somewhere(page):
         if heading:
             titles = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
             assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles], link
+
+
+def test_the_reference_is_up_to_date():
+    folder = ROOT / "docs" / "reference"
+    pages = runpy.run_path(str(folder / "generate.py"))["pages"]()
+    stale = [name for name, text in pages.items() if (folder / name).read_text("utf-8") != text]
+    assert not stale, f"Out of date: {', '.join(stale)}. Run: python docs/reference/generate.py"
+    assert "| `-j, --jobs JOBS` | cells at once" in pages["commands.md"]
+    assert "### dartboard fetch upbit" in pages["commands.md"]
+    assert "| `backtest.participation` | `0.05` | an order fills" in pages["settings.md"]
+    assert "`compare(results, shared=True)`" in pages["python.md"]
