@@ -57,7 +57,7 @@ stages:
     outs: [results/report]
 
 metrics:
-  - results/grid/metrics.json
+  - results/grid/metrics  # a file, and so a row, for each cell
 
 plots:
   - results/grid/plots/gains.csv:

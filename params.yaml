@@ -1,7 +1,13 @@
-# What `dvc repro` runs. Anything not set here takes its default from conf/.
+# What `dvc repro` runs. A setting that is null, or not here, takes its default from conf/.
+# To try another value: dvc exp run -S labels.outcome.horizon=10.
+# A key that is not here needs a +, as in -S +labels.outcome.excess=true
 
 # The simulated market, which the sources below start out pointing at.
-simulation: {}  # for example {strength: 0}, which removes the planted effect
+simulation:
+  seed: null
+  strength: null  # 0 removes the planted effect
+  n_stocks: null
+  n_days: null
 
 # Arguments of `dartboard fetch`, by name. Each lands in data/downloads/<name>.
 downloads: {}  # for example {bitcoin: upbit KRW-BTC}
@@ -15,27 +21,38 @@ sources:
   fundamentals: data/simulated/fundamentals.parquet
 
 # Other data.* settings.
-data: {}  # for example {date_format: "%d/%m/%Y", start: 2020-01-01}
+data:
+  start: null        # for example 2020-01-01
+  end: null
+  date_format: null  # for example "%d/%m/%Y"
 
 # The label rules to apply to the filings, each with any settings of its own.
 labels:
-  outcome: {}  # for example {horizon: 10}
-  lexicon: {}
+  outcome:
+    horizon: null  # for example 10
+    threshold: null
+  lexicon:
+    threshold: null
+    negative_weight: null
 
 # Overrides of `dartboard pretrain`, by name. Each lands in data/checkpoints/<name>.
 pretrain: {}  # for example {filings: {model: albert_mini}}
 
-# Sweeps, each a set of overrides. Every combination of the listed values is a cell.
+# Sweeps by name, each a set of overrides. Every combination of the listed values is a cell.
+# The settings of a model, a validation and so on go under `settings`, as in settings: {model: {C: 0.1}}.
 grid:
-  - dataset: disclosure_down
+  outcome:
+    dataset: disclosure_down
     label: outcome
     model: [albert_mini, doc2vec_lr, tfidf_lr, logreg_l2]
     validation: [wfv, rwfv]
-  - dataset: disclosure_down
+  lexicon:
+    dataset: disclosure_down
     label: lexicon
     model: [doc2vec_lr, tfidf_lr]
     validation: [wfv, rwfv]
-  - dataset: direction
+  sp500:
+    dataset: direction
     data.prices: null  # the real S&P 500 bars that ship with arch
     model: [logreg_l2, gaussian_nb]
     validation: [wfv, rwfv]

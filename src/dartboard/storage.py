@@ -30,17 +30,27 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def workspace_folder() -> Path:
+    """The working folder, or, in a copy that `dvc exp run` will throw away, the folder that it copied."""
+    here = Path.cwd()
+    for copies in here.parents:
+        if copies.parts[-3:] == (".dvc", "tmp", "exps"):
+            copy = next(folder for folder in (here, *here.parents) if (folder / ".dvc").is_dir())
+            return copies.parents[2] / here.relative_to(copy)
+    return here
+
+
 def state_folder() -> Path:
-    """`.dartboard` in the working folder, which holds locks and the cache, and which git ignores."""
-    folder = Path(".dartboard").absolute()
+    """`.dartboard` in the workspace, which holds locks and the cache, and which git ignores."""
+    folder = workspace_folder() / ".dartboard"
     if not (folder / ".gitignore").exists():
         folder.mkdir(exist_ok=True)
-        (folder / ".gitignore").write_text("*\n")
+        (folder / ".gitignore").write_bytes(b"*\n")
     return folder
 
 
 def cache_folder() -> Path:
-    """`DARTBOARD_CACHE`, or `.dartboard/cache` in the working folder. Safe to delete at any time."""
+    """`DARTBOARD_CACHE`, or `.dartboard/cache` in the workspace. Safe to delete at any time."""
     return Path(os.environ.get("DARTBOARD_CACHE") or state_folder() / "cache").absolute()
 
 

@@ -11,7 +11,7 @@ from dartboard.errors import DartboardError
 from dartboard.workspace import templates
 
 TEMPLATES = ("conf", "params.yaml", "dvc.yaml")
-IGNORED = "__pycache__/\n/.venv/\n/.env\n/mlflow.db*\n/mlruns/\n/report/\n"
+IGNORED = "__pycache__/\n/.venv/\n/.env\n/mlflow.db*\n/mlruns/\n/report/\n/dvc_plots/\n"
 SOURCE_NOTE = "Your own models, features and datasets go here, for a config's `_target_` to name.\n"
 
 

@@ -41,7 +41,7 @@ class Params:
     data: dict[str, Any] = field(default_factory=dict)
     labels: dict[str, dict[str, Any] | None] = field(default_factory=dict)
     pretrain: dict[str, dict[str, Any] | None] = field(default_factory=dict)
-    grid: list[dict[str, Any]] = field(default_factory=list)
+    grid: dict[str, Any] | list[dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
     def read(cls) -> Params:
@@ -56,9 +56,14 @@ class Params:
             raise DartboardError(f"params.yaml is not valid YAML: {error}") from None
         if not isinstance(sections, dict):
             raise DartboardError("params.yaml must hold sections, such as `sources:` and `grid:`.")
-        if isinstance(sections.get("grid"), dict):
-            sections["grid"] = [sections["grid"]]
         params = cls(**{f.name: sections[f.name] for f in fields(cls) if sections.get(f.name)})
+        for name, section in vars(params).items():
+            if name != "grid":
+                _pairs(section, name)
+        params.simulation, params.data = _given(params.simulation), _given(params.data)
+        params.labels = {
+            rule: _given(_pairs(settings or {}, f"labels.{rule}")) for rule, settings in params.labels.items()
+        }
         for name in params.sources.keys() - set(SOURCES):
             if close := get_close_matches(str(name), SOURCES, n=1, cutoff=0.8):
                 raise DartboardError(
@@ -67,6 +72,21 @@ class Params:
                 )
         params.data |= dict(flattened(params.data.pop("tables", None) or {}, "tables."))
         return params
+
+    def sweeps(self) -> dict[str, dict[str, Any]]:
+        """Each sweep's overrides by its name. Those that have none are sweep1, sweep2 and so on."""
+        grid = self.grid
+        if not (isinstance(grid, dict) and all(isinstance(sweep, dict | None) for sweep in grid.values())):
+            grid = {
+                f"sweep{n}": sweep for n, sweep in enumerate(grid if isinstance(grid, list) else [grid], 1)
+            }
+        sweeps = {}
+        for name, sweep in grid.items():
+            if sweep is not None:
+                own = dict(_pairs(sweep, f"grid.{name}"))
+                settings = _pairs(own.pop("settings", None) or {}, f"grid.{name}.settings")
+                sweeps[str(name)] = own | dict(flattened(settings))
+        return sweeps
 
     def table_overrides(self) -> list[str]:
         """Point a command at the ingested tables, which need no reading settings any more."""
@@ -82,6 +102,17 @@ class Params:
 
     def label_overrides(self, rule: str) -> list[str]:
         return [typed("label", rule), *overrides(self.labels.get(rule) or {}, "label.")]
+
+
+def _pairs(section: Any, place: str) -> dict[str, Any]:
+    if not isinstance(section, dict):
+        raise DartboardError(f"params.yaml: {place} must hold `name: value` lines, not {section!r}.")
+    return section
+
+
+def _given(settings: dict[str, Any]) -> dict[str, Any]:
+    """A null holds a setting's place for `dvc exp run -S`, and leaves its value to conf/."""
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def _setting(source: str) -> str:

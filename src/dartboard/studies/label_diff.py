@@ -82,7 +82,8 @@ def _labels(
         raise DartboardError(
             f"{source} has no conf/label/{name}.yaml. Run this in a `dartboard init` folder."
         )
-    config |= ((source.settings("params.yaml").get("labels") or {}).get(name) or {}) | overrides
+    params = (source.settings("params.yaml").get("labels") or {}).get(name) or {}
+    config |= {key: value for key, value in params.items() if value is not None} | overrides
     with tempfile.TemporaryDirectory() as copy:
         located = {}
         if "folder" in config:

@@ -32,12 +32,14 @@ def dvc_hash(path: Path) -> str:
 
 
 def git_state() -> Outputs:
-    """The working folder's commit and uncommitted changes; nothing outside a git repository."""
+    """The working folder's commit, uncommitted changes and DVC experiment, if git tracks it."""
     commit = _git("rev-parse", "--verify", "--quiet", "HEAD").strip()
     if not commit:
         return Outputs()
     diff = without_secrets(_git("diff", "HEAD", "--no-ext-diff", "--", ":/", ":(exclude,glob,top)**/.env*"))
     tags = {"git_commit": commit, "mlflow.source.git.commit": commit, "git_dirty": str(bool(diff)).lower()}
+    if experiment := os.environ.get("DVC_EXP_NAME"):
+        tags["dvc_experiment"] = experiment
     return Outputs(tags=tags, files={"git.diff": diff.encode()[:MAX_DIFF_BYTES]} if diff else {})
 
 

@@ -7,11 +7,12 @@ from urllib.parse import quote, unquote
 
 from filelock import FileLock
 
-from dartboard.storage import atomic, state_folder
+from dartboard.storage import atomic, state_folder, workspace_folder
 from dartboard.tracking.moves import follow_move, location
 
 UI_PORT = 5000
 SQLITE = "sqlite:///"
+DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 
 
 def prepare_store() -> str:
@@ -19,22 +20,23 @@ def prepare_store() -> str:
     uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"
     if not uri.startswith(SQLITE) or "?" in uri:
         return uri
-    database = Path(unquote(uri.removeprefix(SQLITE))).absolute()
+    database = workspace_folder() / unquote(uri.removeprefix(SQLITE))
     with FileLock(state_folder() / "store.lock"):
         if not database.exists():
             from mlflow.db import commands
 
             with atomic(database) as partial:
                 commands.main(["upgrade", _uri(partial)], standalone_mode=False)  # `mlflow db upgrade`
-        elif database.parent.samefile("."):
+        elif database.parent.samefile(workspace_folder()):
             follow_move(database)
     return _uri(database)
 
 
 def artifact_location(uri: str) -> str | None:
-    """For a new experiment: None leaves it to MLflow, which misreads a folder named like `a%20b`."""
-    folder = Path("mlruns", uuid.uuid4().hex).absolute()
-    if not uri.startswith(SQLITE) or location(folder) == str(folder):
+    """For a new experiment: None leaves it to MLflow, which takes the working folder and misreads `a%20b`."""
+    folder = workspace_folder() / "mlruns" / uuid.uuid4().hex
+    copied = workspace_folder() != Path.cwd()
+    if not uri.startswith(DATABASES) or (location(folder) == str(folder) and not copied):
         return None
     folder.mkdir(parents=True)
     return location(folder)
