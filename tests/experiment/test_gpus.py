@@ -1,10 +1,8 @@
-import os
 from pathlib import Path
 
 import pytest
 
 from dartboard.experiment.gpus import VISIBLE, gpu_shares
-from dartboard.experiment.workers import subprocesses
 
 
 @pytest.fixture
@@ -44,13 +42,3 @@ def test_only_the_users_gpus_are_dealt_and_as_many_at_a_time_as_a_model_asks_for
         assert seen(2, devices) == [None, None]
     monkeypatch.setenv(VISIBLE, "")
     assert seen(2) == [None, None]
-
-
-def test_each_process_sees_its_own_gpu(monkeypatch):
-    monkeypatch.setenv(VISIBLE, "4,6")
-    workers = subprocesses(2, [])
-    try:
-        assert [worker.call(os.getenv, VISIBLE) for worker in workers] == ["4", "6"]
-    finally:
-        for worker in workers:
-            worker.close()

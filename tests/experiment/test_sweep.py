@@ -22,6 +22,7 @@ from dartboard.tracking.provenance import dvc_hash
 CELL = ["dataset=direction", "data.start=2016-01-01", "model=gaussian_nb"]
 FRAGILE = """
 import os
+from pathlib import Path
 from sklearn.naive_bayes import GaussianNB
 
 class Fragile(GaussianNB):
@@ -33,6 +34,7 @@ class Fragile(GaussianNB):
         if self.fault == "raise":
             raise RuntimeError("no good, with " + os.environ.get("DART_API_KEY", ""))
         if self.fault == "crash":
+            Path("gpu of crash").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
             os._exit(9)
         return super().fit(X, y)
 """
@@ -121,10 +123,12 @@ def test_only_the_cells_that_a_change_affects_run_again(fragile):
 
 def test_a_failing_or_crashing_cell_does_not_stop_the_others(fragile, capsys, monkeypatch):
     monkeypatch.setenv("DART_API_KEY", "0123456789abcdef")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6")
     assert main(["run", "-m", "-j", "2", *fragile, "model.fault=crash,raise,none"]) == 1
     errors = capsys.readouterr().err
     assert "fault=raise: RuntimeError: no good, with <DART_API_KEY>" in errors
     assert "fault=crash: Its process died" in errors
+    assert Path("gpu of crash").read_text() in ("4", "6")
     assert main(["run", "-m", *fragile, "model.fault=raise,none"]) == 1
     assert sorted(stored.info.status for stored in all_runs()) == ["FAILED", "FAILED", "FINISHED"]
 
@@ -142,6 +146,7 @@ def test_a_dry_run_lists_what_is_left(capsys):
         "skip  gaussian_nb wfv start=2016-01-01 seed=0 direction",
         "run   gaussian_nb wfv start=2016-01-01 seed=1 direction",
         "1 to run, 1 already finished.",
+        "Fits to make: at most 4.",
     ]
     assert len(all_runs()) == 1
 

@@ -1,6 +1,8 @@
 """`dartboard cache`: what the cache holds, and a way to empty it."""
 
 import argparse
+from collections import defaultdict
+from contextlib import suppress
 
 
 def main(argv: list[str]) -> int:
@@ -12,11 +14,18 @@ def main(argv: list[str]) -> int:
 
     from dartboard.storage import cache_folder, cached_files
 
-    files = cached_files()
-    size = sum(file.stat().st_size for file in files)
-    for file in files if clear else []:
-        file.unlink(missing_ok=True)
-    print(
-        f"{'Cleared' if clear else 'Cached:'} {len(files):,} files, {size / 1e6:,.1f} MB, in {cache_folder()}"
-    )
+    kinds = defaultdict(list)
+    for file in cached_files():
+        with suppress(FileNotFoundError):  # A running sweep may have dropped it.
+            kinds[file.parent.name].append(file.stat().st_size)
+            if clear:
+                file.unlink()
+    whole = [size for sizes in kinds.values() for size in sizes]
+    print(f"{'Cleared' if clear else 'Cached:'} {_amount(whole)}, in {cache_folder()}")
+    for kind in [] if clear else sorted(kinds):
+        print(f"  {kind}: {_amount(kinds[kind])}")
     return 0
+
+
+def _amount(sizes: list[int]) -> str:
+    return f"{len(sizes):,} files, {sum(sizes) / 1e6:,.1f} MB"

@@ -26,8 +26,12 @@ def main(argv: list[str]) -> int:
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="Hydra overrides")
     parser.add_argument("-m", "--multirun", action="store_true", help="run every combination of a,b values")
     parser.add_argument("-j", "--jobs", type=int, help="cells at once (default: what cores and memory allow)")
-    parser.add_argument("--force", action="store_true", help="also rerun finished cells")
-    parser.add_argument("--dry-run", action="store_true", help="check the cells, and list what would be done")
+    parser.add_argument(
+        "--force", action="store_true", help="also rerun finished cells, and reuse no earlier fit"
+    )
+    parser.add_argument(
+        "--dry-run", action="store_true", help="check the cells, list them, and count their fits"
+    )
     if shown(options := parse_arguments(parser, argv)):
         return 0
 
@@ -42,6 +46,10 @@ def main(argv: list[str]) -> int:
         for job in sweep.jobs:
             print(f"{'skip' if job.fingerprint in sweep.finished else 'run '}  {job.name}")
         print(f"{len(sweep.pending)} to run, {len(sweep.finished)} already finished.")
+        if sweep.fits and sweep.fits.asked:
+            asked, needed = sweep.fits
+            saved = f", of {asked:,} without sharing" if needed < asked else ""
+            print(f"Fits to make: at most {needed:,}{saved}.")
         return 0
     return conclude(sweep)
 

@@ -12,7 +12,7 @@ import polars as pl
 from sklearn.base import clone
 
 from dartboard.backtest import Settings
-from dartboard.core.folds import Fold, WindowSearch
+from dartboard.core.folds import Fold, Step, WindowSearch
 from dartboard.core.result import FIRST, Result
 from dartboard.core.rows import RowModel
 from dartboard.datasets.brought import check_learnable
@@ -38,6 +38,7 @@ _SCHEMES = {
     "CombinatorialPurged": "cpcv",
 }
 _NO_TEXT = "no text 없음"
+_OnFit = Callable[[int], None]
 
 
 def evaluate(
@@ -131,6 +132,10 @@ class Evaluation:
         )
         self.splits = self._splits()
         self._check_splits()
+        self._passes = 1.0
+        if isinstance(self.splitter, ReverseWalkForward):
+            first = self._timeline(self.splits[0][0])
+            self._passes += sum(self.splitter.search(None, None).window_sizes(first)) / len(first)
         if input_kind(self.model) != "text":
             check_learnable(samples, [train for train, _ in self.splits])
         if hasattr(self.model, "check"):
@@ -157,14 +162,23 @@ class Evaluation:
         other.model = self.model if model is None else seeded(model, self.seed)
         return other
 
-    def run(self, on_fold: Callable[[int, int], None] | None = None) -> Result:
-        """`on_fold` is told how many folds are done, and how many there are."""
-        on_fold = on_fold or (lambda done, total: None)
-        folds, model = [], None
-        on_fold(0, len(self.splits))
-        for fold, model in self.folds():  # noqa: B007  Only the last model is kept.
+    @property
+    def work(self) -> float:
+        """About how many rows all its fits train on together."""
+        return self._passes * sum(len(train) for train, _ in self.splits)
+
+    def run(self, on_step: Callable[[Step], None] = lambda step: None) -> Result:
+        """`on_step` is told after each fit how far it has come."""
+        folds: list[Fold] = []
+        model, trained, work = None, 0, self.work
+
+        def on_fit(rows: int) -> None:
+            nonlocal trained
+            trained += rows
+            on_step(Step(len(folds), len(self.splits), min(1.0, trained / work)))
+
+        for fold, model in self.folds(on_fit=on_fit):  # noqa: B007  Only the last model is kept.
             folds.append(fold)
-            on_fold(len(folds), len(self.splits))
         predictions, baselines = self.table(folds), self.task.baselines
         if input_kind(self.model) == "text_table":
             textless = pl.concat(fold.predictions for fold, _ in self._without_text().folds())
@@ -185,7 +199,9 @@ class Evaluation:
         predictions = self.task.with_baselines(self.combined(folds), np.concatenate([f.test for f in folds]))
         return predictions.select(*FIRST, pl.exclude(FIRST))
 
-    def folds(self, searching: bool = False) -> Iterator[tuple[Fold, Any]]:
+    def folds(
+        self, searching: bool = False, on_fit: _OnFit = lambda rows: None
+    ) -> Iterator[tuple[Fold, Any]]:
         """Each fold's predictions and fitted model, as soon as they are made.
 
         While `searching` for settings, only what the headline needs is fitted, on all the training rows.
@@ -195,24 +211,49 @@ class Evaluation:
                 quick = self.task.prepare_for_search(self.model, self.task.headline)
                 fitted, search = RowModel(self.task, quick).fit(train), None
             else:
-                fitted, search = self.fit(train)
+                fitted, search = self.fit(train, on_fit)
+            on_fit(len(train))
             outputs = getattr(fitted.model_, "outputs_", Outputs())
             yield Fold(fitted.rows_, test, fitted.predict(test, number), outputs, search), fitted.model_
 
-    def fit(self, rows: np.ndarray) -> tuple[RowModel, WindowSearch | None]:
+    def fit(
+        self, rows: np.ndarray, on_fit: _OnFit = lambda rows: None
+    ) -> tuple[RowModel, WindowSearch | None]:
         """Train on `rows`, or under RWFV on the latest of them that its search chooses."""
         final, metric = RowModel(self.task, self.task.prepare(self.model)), self.search_metric
         if not isinstance(self.splitter, ReverseWalkForward):
             return final.fit(rows), None
-        search = self.splitter.search(
-            RowModel(self.task, self.task.prepare_for_search(self.model, metric)),
-            lambda candidate, valid, y: metric.direction * metric(candidate.predict(valid)),
-        )
+
+        def score(candidate: RowModel, valid: np.ndarray, y: Any) -> float:
+            on_fit(len(candidate.rows_))
+            return metric.direction * metric(candidate.predict(valid))
+
+        search = self.splitter.search(self._candidate(), score)
         search.fit(rows, self.samples.labels[rows], *(take(values, rows) for values in self.samples.times))
         tried = WindowSearch(
             metric, search.sizes_, search.scores_, search.train_size_, rows[search.valid_rows_]
         )
         return final.fit(rows[search.train_rows_]), tried
+
+    def planned_fits(self) -> Iterator[tuple[RowModel, np.ndarray, bool]]:
+        """Each model that `run` fits, its rows, and whether those are sure: RWFV may choose fewer."""
+        for each in [self, self._without_text()] if input_kind(self.model) == "text_table" else [self]:
+            final = RowModel(each.task, each.task.prepare(each.model))
+            if not isinstance(self.splitter, ReverseWalkForward):
+                yield from ((final, train, True) for train, _ in self.splits)
+                continue
+            search = self.splitter.search(candidate := each._candidate(), None)
+            for train, _ in self.splits:
+                windows = search.windows(self._timeline(train), self.samples.labels[train])
+                yield from ((candidate, train[rows], True) for rows in windows if rows is not None)
+                yield final, train, False
+
+    def _candidate(self) -> RowModel:
+        """What RWFV tries on each window."""
+        return RowModel(self.task, self.task.prepare_for_search(self.model, self.search_metric))
+
+    def _timeline(self, rows: np.ndarray) -> Timeline:
+        return Timeline(len(rows), *(take(values, rows) for values in self.samples.times))
 
     def _settings(self) -> dict[str, Any]:
         parts = {"model": self.model.get_params(), "validation": getattr(self.splitter, "__dict__", {})}
@@ -270,7 +311,6 @@ class Evaluation:
             raise DartboardError(f"{dataset} needs unbroken time. Use validation=wfv, rwfv or holdout.")
 
     def _check_splits(self) -> None:
-        known_at, label_end = self.samples.times
         for number, (train, _) in enumerate(self.splits):
             labels = self.samples.labels[self.samples.trainable(train)]
             if self.samples.classes and len(np.unique(labels)) < 2:
@@ -278,10 +318,6 @@ class Evaluation:
                     f"Fold {number} would train on {len(labels):,} samples of one class. "
                     "Give more data, or set a later validation.start."
                 )
-        if isinstance(self.splitter, ReverseWalkForward):
-            train = self.splits[0][0]
-            first = Timeline(len(train), take(known_at, train), take(label_end, train))
-            self.splitter.search(None, None).window_sizes(first)
 
 
 def seeded(model: Any, seed: int) -> Any:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,15 @@ _MAX_STRETCHES = 200
 
 Span = tuple[int, str, np.generic, np.generic]
 """A fold's number, `train`, `validation` or `test`, and the first and last time of one stretch."""
+
+
+class Step(NamedTuple):
+    """How far an evaluation has come, after one of its fits."""
+
+    fold: int
+    folds: int
+    share: float
+    """Of all the rows that it trains on."""
 
 
 @dataclass

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from dartboard.tasks import Task
-from dartboard.validation.timeline import fit_with_times, take
+from dartboard.validation.fits import Fit
+from dartboard.validation.timeline import take
 
 
 class RowModel(BaseEstimator):
@@ -21,11 +22,15 @@ class RowModel(BaseEstimator):
         self.model = model
 
     def fit(self, rows: np.ndarray, y: Any = None) -> RowModel:
-        task, model = self.task, clone(self.model)
-        self.rows_ = rows = task.samples.trainable(rows)
-        times = (take(values, rows) for values in task.samples.times)
-        self.model_ = fit_with_times(model, task.inputs(model, rows), task.targets(model, rows), *times)
+        self.rows_ = self.task.samples.trainable(rows)
+        self.model_ = self.planned(rows).run()
         return self
+
+    def planned(self, rows: np.ndarray) -> Fit:
+        """What `fit` runs."""
+        task, model, rows = self.task, self.model, self.task.samples.trainable(rows)
+        times = (take(values, rows) for values in task.samples.times)
+        return Fit(model, task.inputs(model, rows), task.targets(model, rows), *times)
 
     def predict(self, rows: np.ndarray, fold: int = 0) -> pl.DataFrame:
         return self.task.predict(self.model_, rows).with_columns(fold=pl.lit(fold, pl.Int32))

@@ -17,13 +17,14 @@ import polars as pl
 
 from dartboard.experiment.cell import evaluation_of
 from dartboard.experiment.config import Cell
-from dartboard.experiment.inputs import relevant_config
+from dartboard.experiment.inputs import flattened, relevant_config
 from dartboard.experiment.named_paths import named_paths, replaced
 from dartboard.experiment.own_code import dotted_names
 from dartboard.experiment.reach import Reach, reach
 from dartboard.experiment.unread import packaged
 from dartboard.tasks import Task
 from dartboard.tracking.provenance import dvc_hash
+from dartboard.validation.fits import Fit
 
 _LIBRARIES = {
     **{name: name for name in ("dartboard", "numpy", "scipy", "polars", "lightgbm", "torch")},
@@ -66,6 +67,20 @@ class Fingerprints:
         return self._code[roots]
 
 
+def fit_setting(cell: Cell, task: Task) -> str | None:
+    """A hash of all that a fit depends on beside its estimator and data. Work it out where the fit is made.
+
+    That is the model's config, the files and hub checkpoints that it names, the seed, the code and every
+    installed library. It is None if this process runs code of the user's that has been edited since.
+    """
+    model = cell.config["model"]
+    found = reach({type(task).__module__, Fit.__module__, *dotted_names(model)})
+    if found.edited:
+        return None
+    weights = [_by_content(model), _hub_files(model)]
+    return _hash([weights, cell.config["seed"], found.modules, _versions(found), _installed(tuple(sys.path))])
+
+
 @cache
 def library_versions() -> dict[str, str]:
     versions = {"python": ".".join(map(str, sys.version_info[:2]))}
@@ -106,6 +121,24 @@ def _changed(path: Path) -> tuple[tuple[str, int], ...]:
 @cache
 def _path_digest(path: Path, changed: object) -> str:
     return dvc_hash(path)
+
+
+def _hub_files(model: dict[str, Any]) -> list[str]:
+    """For each hub name, a path that holds the revision which this machine has."""
+    files = []
+    for key, value in flattened(model):
+        if isinstance(value, str) and (key.endswith("checkpoint") or value.count("/") == 1):
+            from huggingface_hub import try_to_load_from_cache
+
+            with contextlib.suppress(ValueError):  # It is no hub name.
+                files.append(try_to_load_from_cache(value, "config.json"))
+    return [file for file in files if isinstance(file, str)]
+
+
+@cache
+def _installed(folders: tuple[str, ...]) -> list[str]:
+    """Such as `numpy-2.4.6.dist-info`. Reading each one's metadata would take longer than a cheap cell."""
+    return sorted({found.name for folder in folders for found in Path(folder).glob("*.dist-info")})
 
 
 def _versions(found: Reach) -> dict[str, Any]:

@@ -50,6 +50,10 @@ class Job:
     annotation: Annotation
     modules: frozenset[str]
     """The top-level modules that its config, task and metric name, of which the user's own travel with it."""
+    work: float
+    """About how many rows all its fits train on together."""
+    renewal: str | None = None
+    """Set for the jobs of a forced sweep, which share fits with each other but take none from earlier."""
 
     @property
     def fingerprint(self) -> str:
@@ -155,8 +159,9 @@ def _job(
     params = without_unused(params)
     annotation, modules = Annotation.of(cell.config), fingerprints.code(cell, evaluation.task)[1]
     outputs = Outputs(paper | dropped, tags=annotation.tags | tags, files=files)
+    modules |= named_modules(config)
     return Job(
-        cell, name, samples_file, params, outputs, inputs, memory, annotation, modules | named_modules(config)
+        cell, name, samples_file, params, outputs, inputs, memory, annotation, modules, evaluation.work
     )
 
 

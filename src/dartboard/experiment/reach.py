@@ -31,6 +31,8 @@ _NO_RESULT = re.compile(
 """Code counts unless it is named here, so a module that is added later cannot be missed."""
 _BY_NAME = re.compile(rb"'(importlib[\w.]*|__import__|exec|hydra[\w.]*|runpy)'")
 """In a file's syntax tree, marks code that may import by a name which is worked out as it runs."""
+_first_read: dict[str, tuple[object, str]] = {}
+"""For each module, which import of it this process had on first reading the file, and the file's hash."""
 
 
 @dataclass
@@ -41,6 +43,8 @@ class Reach:
     libraries: set[str] = field(default_factory=set)
     chosen: set[str] = field(default_factory=set)
     """The top-level names that the user's config or code asks for."""
+    edited: bool = False
+    """Whether a file of the user's has changed since this process imported it, and so is not what runs."""
 
 
 @dataclass
@@ -56,7 +60,9 @@ def reach(names: Iterable[str]) -> Reach:
     """All that these dotted names lead to, through imports at any depth of a file."""
     names = sorted(names)
     if any(_files(name) for name in names if not name.startswith("dartboard.")):
-        return _follow(names)
+        found = _follow(names)
+        found.edited = sum(map(_edited, found.modules, found.modules.values())) > 0
+        return found
     return cached("code", [names, package_digest(), sys.version], lambda: _follow(names))
 
 
@@ -64,6 +70,15 @@ def reach(names: Iterable[str]) -> Reach:
 def package_digest() -> str:
     """Of every letter of dartboard's own code."""
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(_PACKAGE.rglob("*.py")))).hexdigest()
+
+
+def _edited(module: str, digest: str) -> bool:
+    imported = getattr(sys.modules.get(module), "__spec__", None)
+    then, first = _first_read.get(module, (None, digest))
+    if imported is not None and first != digest and (then is None or then is imported):
+        return True
+    _first_read[module] = imported, digest
+    return False
 
 
 def _follow(names: list[str]) -> Reach:

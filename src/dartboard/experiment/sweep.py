@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import tempfile
 import threading
+import uuid
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from dartboard.caching import cache_limit
 from dartboard.experiment.config import Cell, Composer
 from dartboard.experiment.launchers import launch
 from dartboard.experiment.plan import Job, plan
 from dartboard.experiment.progress import Progress
+from dartboard.experiment.shared_fits import FitCount, count_fits
 from dartboard.experiment.shipping.packing import Packer
 from dartboard.experiment.workers import Failure, Worker
 from dartboard.outputs import Outputs
@@ -39,6 +42,8 @@ class Sweep:
     failures: dict[str, Failure] = field(default_factory=dict)
     runs: list[Run] = field(default_factory=list)
     """Every try of these cells' datasets, which their verdicts are corrected for."""
+    fits: FitCount | None = None
+    """After a dry run, those of the cells that are left."""
 
     @property
     def records(self) -> list[Record]:
@@ -66,7 +71,7 @@ def run(overrides: Sequence[str], *, force: bool = False, jobs: int | None = Non
         As on the command line, such as `model=logreg_l2,lightgbm`. Hydra's flags for finding configs go here
         too, written as `--config-dir=DIR`.
     force
-        Whether to run again the cells that already have a finished run.
+        Whether to run again the cells that already have a finished run, and to make every fit anew.
     jobs
         How many cells run at once. By default as many as the cores and free memory allow.
 
@@ -89,18 +94,22 @@ def run_cells(
     cells: Sequence[Cell], *, force: bool = False, jobs: int | None = None, dry_run: bool = False
 ) -> Sweep:
     """`force` reruns finished cells; `jobs` is how many run at once; `dry_run` stops after the checks."""
+    cache_limit()  # A bad one is refused before any work.
     with tempfile.TemporaryDirectory(prefix="dartboard-") as scratch, Progress() as progress:
         planned = plan(cells, Path(scratch))
-        sweep = Sweep(Tracker(), planned)
+        renewal = uuid.uuid4().hex if force else None
+        sweep = Sweep(Tracker(), [replace(job, renewal=renewal) for job in planned])
         tries = Tries(sweep.tracker, (job.params["dataset"] for job in planned))
         sweep.update(tries, () if force else [job.fingerprint for job in planned])
-        if not dry_run:
+        if dry_run:
+            sweep.fits = count_fits(sweep.pending)
+        else:
             _annotate_finished(sweep, progress)
         if sweep.pending and not dry_run:
-            progress.begin(len(sweep.pending), len(sweep.finished))
+            progress.begin(sweep.pending, len(sweep.finished))
             dispatcher = _Dispatcher(sweep, tries, force, progress)
             try:
-                with launch(sweep.pending, jobs, dispatcher.packer.code, progress.on_fold) as workers:
+                with launch(sweep.pending, jobs, dispatcher.packer.code, progress.on_step) as workers:
                     dispatcher.drive(workers)
             finally:
                 tries.refresh()
@@ -171,6 +180,7 @@ class _Dispatcher:
         with self.tracking:
             record = tracker.find_and_clean(job.fingerprint)
         record = None if self.force or (record and record.tags.get("verdict") == DAMAGED) else record
+        self.progress.start(job)
         result = worker.run(job) if record is None else None
         with self.tracking:
             if self.stopping.is_set():
@@ -179,7 +189,7 @@ class _Dispatcher:
                 record = self._log(job, result)
             if record is not None:
                 self.sweep.finished[job.fingerprint] = record
-            self.progress.done(job.name, record)
+            self.progress.done(job, record, worked=isinstance(result, Outputs))
 
     def _log(self, job: Job, result: Outputs | Failure) -> Record | None:
         tracker, known = self.sweep.tracker, job.outputs | self.git

@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from traceback import format_exception
 from typing import Any, Protocol, TypeVar
 
@@ -22,15 +23,19 @@ import psutil
 from joblib.externals.loky.backend import get_context
 
 from dartboard import GC_THRESHOLD
+from dartboard.core.folds import Step
 from dartboard.datasets.samples import Samples
 from dartboard.errors import DartboardError
 from dartboard.experiment.cell import evaluation_of
 from dartboard.experiment.gpus import gpu_shares
 from dartboard.experiment.plan import Job, load_samples
+from dartboard.experiment.shared_fits import SharedFits
 from dartboard.experiment.shipping.packing import pickled
 from dartboard.outputs import Outputs
+from dartboard.validation.fits import sharing
 
 T = TypeVar("T")
+OnStep = Callable[[Job, Step], None]
 
 FIT_ERRORS = (Exception, pl.exceptions.PanicException)
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS")
@@ -54,12 +59,28 @@ class Worker(Protocol):
         """Stop at once, even in the middle of a job."""
 
 
-def execute(
-    job: Job, samples: Samples, on_fold: Callable[[int, int], None] | None = None
-) -> Outputs | Failure:
+def _untold(job: Job, step: Step) -> None:
+    pass
+
+
+def _seldom(tell: Callable[[Step], None]) -> Callable[[Step], None]:
+    """Passes on a step at most twice a second, so that quick fits never wait for the driver."""
+    told = time.monotonic()
+
+    def perhaps(step: Step) -> None:
+        nonlocal told
+        if time.monotonic() - told >= 0.5:
+            told = time.monotonic()
+            tell(step)
+
+    return perhaps
+
+
+def execute(job: Job, samples: Samples, on_step: OnStep = _untold) -> Outputs | Failure:
     try:
         started, evaluation = time.perf_counter(), evaluation_of(job.cell, samples)
-        result = evaluation.run(on_fold)
+        with sharing(SharedFits(job.cell, evaluation, job.renewal)):
+            result = evaluation.run(_seldom(partial(on_step, job)))
         outputs = result.outputs() | Outputs({"seconds": time.perf_counter() - started})
         if not job.cell.config["store_model"]:
             return outputs
@@ -69,13 +90,13 @@ def execute(
 
 
 class InProcess:
-    """Runs jobs right here, with every core, and can tell of each fold."""
+    """Runs jobs right here, with every core."""
 
-    def __init__(self, on_fold: Callable[[int, int], None] | None = None) -> None:
-        self.on_fold = on_fold
+    def __init__(self, on_step: OnStep = _untold) -> None:
+        self.on_step = on_step
 
     def run(self, job: Job) -> Outputs | Failure:
-        return execute(job, load_samples(job.samples_file), self.on_fold)
+        return execute(job, load_samples(job.samples_file), self.on_step)
 
     def close(self) -> None:
         load_samples.cache_clear()
@@ -87,20 +108,26 @@ class Subprocess:
     It is no loky executor, since that takes importing torch for a memory leak, and starts the process again.
     """
 
-    def __init__(self, environment: dict[str, str]) -> None:
-        self.environment, self._closed = environment, False
+    def __init__(self, environment: dict[str, str], on_step: OnStep = _untold) -> None:
+        self.environment, self.on_step, self._closed = environment, on_step, False
         self._start()
         atexit.register(self.close)  # Or Python would wait for the process to end.
 
     def run(self, job: Job) -> Outputs | Failure:
-        return self.call(_run_here, job)
+        return self.call(_run_here, job, on_step=partial(self.on_step, job))
 
-    def call(self, function: Callable[..., T], *arguments: Any) -> T | Failure:
+    def call(
+        self, function: Callable[..., T], *arguments: Any, on_step: Callable[[Step], None] | None = None
+    ) -> T | Failure:
+        """With `on_step`, the function gets one more argument, through which it reaches that."""
         with contextlib.suppress(EOFError, OSError):
-            self._pipe.send_bytes(cloudpickle.dumps((function, arguments)))
+            self._pipe.send_bytes(cloudpickle.dumps((function, arguments, on_step is not None)))
             while self._process.is_alive():  # A process that it started may hold the pipe open.
                 if self._pipe.poll(0.5):
-                    return pickle.loads(self._pipe.recv_bytes())
+                    if not isinstance(answer := pickle.loads(self._pipe.recv_bytes()), Step):
+                        return answer
+                    assert on_step is not None
+                    on_step(answer)
         if not self._closed:
             self._start()
         return Failure("Its process died, perhaps for lack of memory. Try --jobs 1.")
@@ -124,25 +151,25 @@ class Subprocess:
         theirs.close()
 
 
-def subprocesses(count: int, models: Iterable[Mapping[str, Any]]) -> list[Subprocess]:
+def subprocesses(
+    count: int, models: Iterable[Mapping[str, Any]], on_step: OnStep = _untold
+) -> list[Subprocess]:
     """With the cores and the GPUs shared out among them. `models` are the configs that they will fit."""
     threads = dict.fromkeys(THREAD_LIMITS, str(max(1, joblib.cpu_count() // count)))
-    return [Subprocess(threads | gpus) for gpus in gpu_shares(count, models)]
+    return [Subprocess(threads | gpus, on_step) for gpus in gpu_shares(count, models)]
 
 
-def local_workers(
-    jobs: Sequence[Job], limit: int | None, on_fold: Callable[[int, int], None]
-) -> list[Worker]:
+def local_workers(jobs: Sequence[Job], limit: int | None, on_step: OnStep) -> list[Worker]:
     """As many as the cores, the jobs and the free memory allow."""
     fitting = psutil.virtual_memory().available // max(job.memory for job in jobs)
     count = min(len(jobs), limit or min(joblib.cpu_count(), fitting))
     if count <= 1:
-        return [InProcess(on_fold)]
-    return [*subprocesses(count, (job.cell.config["model"] for job in jobs))]
+        return [InProcess(on_step)]
+    return [*subprocesses(count, (job.cell.config["model"] for job in jobs), on_step)]
 
 
-def _run_here(job: Job) -> Outputs | Failure:
-    return InProcess().run(job)
+def _run_here(job: Job, tell: Callable[[Step], None]) -> Outputs | Failure:
+    return InProcess(lambda job, step: tell(step)).run(job)
 
 
 def _serve(pipe: Any, driver: int) -> None:
@@ -155,13 +182,16 @@ def _serve(pipe: Any, driver: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
+    def tell(step: Step) -> None:
+        pipe.send_bytes(pickle.dumps(step))
+
     threading.Thread(target=watch, daemon=True).start()
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             call = pipe.recv_bytes()
             try:
-                function, arguments = pickle.loads(call)
-                answer = cloudpickle.dumps(function(*arguments))
+                function, arguments, tells = pickle.loads(call)
+                answer = cloudpickle.dumps(function(*arguments, *[tell] * tells))
             except FIT_ERRORS as error:
                 answer = pickle.dumps(Failure.of(error))
             pipe.send_bytes(answer)

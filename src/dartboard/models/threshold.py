@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.utils import ClassifierTags, Tags, indexable
 from sklearn.utils.validation import check_is_fitted
@@ -16,8 +16,9 @@ from dartboard.models import checks
 from dartboard.models.protocol import class_scores, scores_and_classes
 from dartboard.models.wrapper import Wrapper
 from dartboard.outputs import Outputs
+from dartboard.validation.fits import Fit
 from dartboard.validation.search import DECLARED, OF_THE_INPUTS
-from dartboard.validation.timeline import Timeline, fit_with_times, take
+from dartboard.validation.timeline import Timeline, take
 
 _CUTTING = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 
@@ -72,24 +73,28 @@ class TunedThreshold(Wrapper):
         X, y = indexable(X, checks.classes(X, y))
         if len(set(y)) > 2:
             raise DartboardError(f"Only binary classification is supported, and y has {len(set(y))} classes.")
-
-        def fitted(rows: np.ndarray) -> Any:
-            return fit_with_times(
-                clone(self.estimator), *(take(v, rows) for v in (X, y, known_at, label_end))
-            )
-
-        everything = np.arange(len(y))
-        train, valid = Timeline(len(y), known_at, label_end).tail(self.valid_size)
-        if len(set(y[train])) < 2 or len(set(y[valid])) < 2:
-            train = valid = everything
-        self.estimator_ = fitted(train)
+        whole = Fit(self.estimator, X, y, known_at, label_end)
+        (train, *again), valid = self._rows(y, known_at, label_end)
+        self.estimator_ = whole.on(train).run()
         scores, own = scores_and_classes(self.estimator_, X_valid := take(X, valid))
         self.threshold_ = best_threshold(scores[:, 1], y[valid] == self.classes_[1])
         if _has_own_cut(self.estimator_, X_valid, scores, own == self.classes_[1]):
             self.threshold_ = np.nan
-        if len(train) < len(y) and not getattr(self, "costly", False):
-            self.estimator_ = fitted(everything)
+        for rows in again:
+            self.estimator_ = whole.on(rows).run()
         return self
+
+    def inner_fits(self, X: Any, y: Any, known_at: Any = None, label_end: Any = None) -> Iterator[Fit]:
+        """The one or two fits that `fit` runs."""
+        return map(Fit(self.estimator, X, y, known_at, label_end).on, self._rows(y, known_at, label_end)[0])
+
+    def _rows(self, y: np.ndarray, known_at: Any, label_end: Any) -> tuple[list[np.ndarray], np.ndarray]:
+        """Those of each fit, and those that choose the cut."""
+        everything = np.arange(len(y))
+        train, valid = Timeline(len(y), known_at, label_end).tail(self.valid_size)
+        if len(set(y[train])) < 2 or len(set(y[valid])) < 2:
+            return [everything], everything
+        return [train] if getattr(self, "costly", False) else [train, everything], valid
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The inner model's score for the second class, to be compared with `threshold_`."""

@@ -96,29 +96,34 @@ class ReverseWalkForwardSearch(MetaEstimatorMixin, BaseEstimator):
         times = (None, None) if known_at is None else (timeline.known_at, timeline.label_end)
         self.sizes_ = self.window_sizes(timeline)
         start = self.sizes_[-1]
+        windows = self.windows(timeline, y)
         self.valid_rows_ = valid = timeline.block(start, len(timeline))
         X_valid, y_valid = take(X, valid), y[valid]
         scorer = check_scoring(self.estimator, self.scoring)
-        needs_classes = is_classifier(self.estimator)
 
         def fitted(rows: np.ndarray) -> Any:
             return fit_with_times(clone(self.estimator), *(take(values, rows) for values in (X, y, *times)))
 
-        def score(size: int) -> float:
-            rows = timeline.before(start, size)
-            if len(rows) == 0 or (needs_classes and (y[rows] == y[rows[0]]).all()):
-                return np.nan
-            return scorer(fitted(rows), X_valid, y_valid)
+        def score(rows: np.ndarray | None) -> float:
+            return np.nan if rows is None else scorer(fitted(rows), X_valid, y_valid)
 
-        whole = score(start)  # This one fit checks the data and the parameters for all the others.
+        whole = score(next(windows))  # This one fit checks the data and the parameters for all the others.
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            self.scores_ = np.array([*map(score, self.sizes_[:-1]), whole], dtype=float)
+            self.scores_ = np.array([*map(score, windows), whole], dtype=float)
         ranked = np.nan_to_num(self.scores_, nan=-np.inf)
         self.train_size_ = self.sizes_[np.flatnonzero(ranked == ranked.max())[-1]]
         self.train_rows_ = timeline.block(start - self.train_size_, len(timeline))
         if self.refit:
             self.best_estimator_ = fitted(self.train_rows_)
         return self
+
+    def windows(self, timeline: Timeline, y: np.ndarray) -> Iterator[np.ndarray | None]:
+        """The rows of the whole history, then of each window from the smallest. None where one is skipped."""
+        *sizes, start = self.window_sizes(timeline)
+        needs_classes = is_classifier(self.estimator)
+        for size in (start, *sizes):
+            rows = timeline.before(start, size)
+            yield None if len(rows) == 0 or (needs_classes and (y[rows] == y[rows[0]]).all()) else rows
 
     def window_sizes(self, timeline: Timeline) -> list[int]:
         """The candidate sizes, the last being all that precedes the validation block."""

@@ -18,6 +18,7 @@ from dartboard.models.protocol import input_kind
 from dartboard.models.scaling import Scaled
 from dartboard.models.wrapper import WindowsOnlyMixin, Wrapper
 from dartboard.outputs import Outputs
+from dartboard.validation.fits import Fit
 from dartboard.validation.timeline import Timeline, fit_with_times, take
 
 FLOOR = 1e-3
@@ -171,21 +172,28 @@ class Calibrated(WindowsOnlyMixin, Wrapper):
         X, y = _checked(checks.floats(self, X, fitting=True), y)
         if X.shape[2] < 2:
             raise DartboardError("X has 1 feature(s). Give the series first, and its volatility last.")
-
-        def fitted(rows: Any) -> Any:
-            data = (take(values, rows) for values in (X[..., :-1], y, known_at, label_end))
-            return fit_with_times(clone(self.estimator), *data)
-
+        whole = Fit(self.estimator, X[..., :-1], y, known_at, label_end)
         self.widths_ = np.full(y.shape[1], np.nan)
-        if self.coverage is not None:
-            early, late = Timeline(len(X), known_at, label_end).tail(self.calibration_size)
-            late = late[X[late, -1, -1] > 0]
-            rank = int(np.ceil((len(late) + 1) * self.coverage))
-            if len(early) and rank <= len(late):
-                errors = np.abs(np.log(y[late] / fitted(early).predict(X[late, :, :-1])))
-                self.widths_ = np.sort(errors / X[late, -1, -1:], axis=0)[rank - 1]
-        self.estimator_ = fitted(slice(None))
+        if split := self._split(X, known_at, label_end):
+            early, late, rank = split
+            errors = np.abs(np.log(y[late] / whole.on(early).run().predict(X[late, :, :-1])))
+            self.widths_ = np.sort(errors / X[late, -1, -1:], axis=0)[rank - 1]
+        self.estimator_ = whole.run()
         return self
+
+    def inner_fits(self, X: Any, y: Any, known_at: Any = None, label_end: Any = None) -> list[Fit]:
+        """The one or two fits that `fit` runs."""
+        whole = Fit(self.estimator, X[..., :-1], y, known_at, label_end)
+        return [whole.on(split[0]), whole] if (split := self._split(X, known_at, label_end)) else [whole]
+
+    def _split(self, X: Any, known_at: Any, label_end: Any) -> tuple[np.ndarray, np.ndarray, int] | None:
+        """The first fit's rows, those that score it, and the rank of the error that sets the width."""
+        if self.coverage is None:
+            return None
+        early, late = Timeline(len(X), known_at, label_end).tail(self.calibration_size)
+        late = late[X[late, -1, -1] > 0]
+        rank = int(np.ceil((len(late) + 1) * self.coverage))
+        return (early, late, rank) if len(early) and rank <= len(late) else None
 
     def predict_runs(self, X: Any) -> np.ndarray:
         return self.estimator_.predict_runs(X[..., :-1])
