@@ -24,6 +24,8 @@ from dartboard.verdicts.sequential_record import CASH, Promise, extend, needed_s
 __all__ = ["Drift", "Inputs", "Progress", "Promise", "Standing", "extend", "judge", "needed_since"]
 
 BAND = 1.96
+DOUBT = 1.5
+"""The backtest's figure is itself uncertain, so the record is held to this many standard errors less."""
 ENOUGH_DAYS = 10
 """The record's own pace is trusted for a guess at the wait after this many days without overlap."""
 
@@ -226,8 +228,7 @@ def _described(
         CASH if question == "pays" else min(shown, key=lambda name: np.nan_to_num(paces[name].lead, nan=inf))
     )
     own, pace = bets[drawn], paces[drawn]
-    # The backtest's figure is itself uncertain, so the record is held to one standard error less.
-    against = own.wealth(pace, pace.lead - pace.error, -1)[:, 0] if pace.days else np.ones(1)
+    against = own.wealth(pace, pace.lead - DOUBT * pace.error, -1)[:, 0] if pace.days else np.ones(1)
     half = BAND * np.hypot(pace.spread * np.sqrt(np.minimum(pace.inflation / own.days, 1)), pace.error)
     lines = {"record": (own.weight * own.gain).cumsum() / own.weight.cumsum()}
     lines |= {"expected": np.full(len(half), pace.lead), "low": pace.lead - half, "high": pace.lead + half}

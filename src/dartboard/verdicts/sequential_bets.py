@@ -10,6 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf, nan
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,8 @@ BOLDNESS = np.array([0.03, 0.06, 0.12, 0.25, 0.5])
 """The share of its wealth that each bettor wins or loses on a lead of the usual size."""
 MOST_AT_RISK = 0.9
 """Of a bettor's wealth, on days as bad as the wildest so far. A worse day is paid in full."""
+BAD_RUN = 3
+"""By how many deviations all open bets may go wrong together."""
 PRIOR_DAYS = 10
 """The backtest's spread counts as this many days. Without one, nobody bets before they have passed."""
 MAX_WEIGHT = 3
@@ -53,7 +56,7 @@ class Pace:
         if not (lead := self.lead - mark) > 0:
             return 0.0
         size = np.hypot(lead, self.spread)
-        most = MOST_AT_RISK / max(self.swing - lead, 1e-300) * np.sqrt(self.inflation / overlap)
+        most = _most(max(self.swing - lead, 1e-300), self.spread, overlap, self.inflation)
         stake = min(lead / size**2, BOLDNESS[-1] / size, most)
         won = stake * lead
         return float(np.log1p(won) - (stake * self.spread / (1 + won)) ** 2 / 2) / self.inflation
@@ -120,10 +123,10 @@ class Bets:
         worst = np.maximum(swing[:, None] + sides * (marks - centre), 0)
         ready = (squares > 0) & (prior + days / inflation >= PRIOR_DAYS)
         size = np.sqrt(np.where(ready, squares, inf) / np.maximum(prior + days, 1))[:, None]
+        strays = prior * spread**2 + so_far(((self.weight * (self.gain - centre)) ** 2).cumsum())[:, None]
+        deviation = np.minimum(np.sqrt(strays / np.maximum(prior + days, 1))[:, None], size)
         with np.errstate(divide="ignore"):
-            stakes = np.minimum(
-                boldness / size, MOST_AT_RISK / worst[:, None] * np.sqrt(inflation / self.overlap)
-            )
+            stakes = np.minimum(boldness / size, _most(worst[:, None], deviation, self.overlap, inflation))
         returns = stakes * won[:, None] / inflation
 
         purses = np.ones((len(won) + 1, *returns.shape[1:]))
@@ -131,7 +134,7 @@ class Bets:
             now = purses[number]
             purses[number + 1] = np.clip(now + purses[then] * returns[number], 0, 1e200) * (now > 0)
         # The bets that are still open count as lost, by as much as they usually move together.
-        at_risk = stakes * np.where(ready[:, None], size, 0) * np.sqrt((self.overlap - 1) / (2 * inflation))
+        at_risk = stakes * deviation * np.sqrt((self.overlap - 1) / (2 * inflation))
         shares = np.append(np.full(len(BOLDNESS), 0.5 / len(BOLDNESS)), 0.5)
         return shares @ (purses[1:] * np.maximum(1 - at_risk, 0))
 
@@ -148,3 +151,8 @@ class Bets:
             near = slice(max(at - 1, 0), at + 1)
             ends.append(float(np.interp(0, side[near], offsets[near])) if side[at] >= 0 else inf)
         return lead - ends[0], lead + ends[1]
+
+
+def _most(worst: Any, deviation: Any, overlap: float, inflation: float) -> Any:
+    """The largest stake that survives the `worst` day, and a bad run of all open bets."""
+    return MOST_AT_RISK / np.maximum(worst, BAD_RUN * deviation * np.sqrt((overlap - 1) / inflation))

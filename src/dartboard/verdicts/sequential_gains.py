@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
@@ -37,8 +38,10 @@ class Cohorts:
     """Those before this one are only context."""
 
     @classmethod
-    def of(cls, predictions: pl.DataFrame, after: object = None) -> Cohorts:
-        days = pl.col("label_end").dt.date(), pl.col("known_at").dt.date()
+    def of(cls, predictions: pl.DataFrame, after: datetime | None = None) -> Cohorts:
+        """Rows that settled `after` that time are new, and never share a cohort with an old one."""
+        days = [pl.col("label_end").dt.date(), pl.col("known_at").dt.date()]
+        days.insert(1, (pl.col("label_end") > (after or datetime.min)).alias("new"))
         order = [name for name in ("known_at", "sample_id", "horizon") if name in predictions.columns]
         table = predictions.sort(*days, *order).with_columns(fold=pl.struct(days).rle_id().cast(pl.Int64))
         keys = table.group_by("fold").agg(start=pl.min("known_at"), end=pl.max("label_end"), rows=pl.len())
@@ -66,7 +69,10 @@ def context_starts(rows: np.ndarray) -> np.ndarray:
 
 
 def leads(task: Task, cohorts: Cohorts, baselines: Sequence[str], ties: bool, yearly: float) -> Gains:
-    """Over each baseline and each constant, and with `ties` again on the rows that moved."""
+    """Over each baseline and each constant, and with `ties` again on the rows that moved.
+
+    `yearly` is the rows in a year if the metric `is_a_sum`, which is then given by the year, and otherwise 0.
+    """
     gains: Gains = {}
     for suffix in ("", MOVED)[: 1 + ties]:
         table = cohorts.table.filter(~pl.col("tied").fill_null(False)) if suffix else cohorts.table
@@ -89,6 +95,23 @@ def leads(task: Task, cohorts: Cohorts, baselines: Sequence[str], ties: bool, ye
     return gains
 
 
+def is_a_sum(metric: Metric, table: pl.DataFrame, baselines: Sequence[str]) -> bool:
+    """Whether twice the rows give twice the score, as with growth."""
+    for view in (table, *(as_baseline(table, name) for name in baselines)):
+        once, twice = (metric.additive(metric(pl.concat([view] * times))) for times in (1, 2))
+        if abs(once) > 1e-12:
+            return bool(np.isclose(twice / once, 2))
+    return False
+
+
+def _split(metric: Metric, view: pl.DataFrame, block: np.ndarray, count: int) -> BlockScores:
+    """A metric of the user's own is never given an empty table."""
+    if count > 1:
+        return metric.split(view, block, count)
+    whole = metric.additive(metric(view))
+    return BlockScores(whole, np.array([np.nan]), np.array([whole]))
+
+
 def _class_name(task: Task, index: int) -> str:
     return task.samples.classes[index] if task.samples.classes else str(index)
 
@@ -99,7 +122,7 @@ def _alone(metric: Metric, view: pl.DataFrame, cohorts: Cohorts, edges: np.ndarr
     for first in cohorts.new[::AT_ONCE]:
         sizes = np.diff(edges[first : first + AT_ONCE + 1])
         block = np.arange(len(sizes)).repeat(sizes)
-        found.append(metric.split(view.slice(edges[first], len(block)), block, len(sizes)).alone)
+        found.append(_split(metric, view.slice(edges[first], len(block)), block, len(sizes)).alone)
     return np.concatenate(found)
 
 
@@ -120,8 +143,8 @@ def _in_context(
         own, *theirs = (view.slice(start, stop - start) for view in (table, *views.values()))
         count = 1 + int(middle > start)
         block = (np.arange(start, stop) < middle).astype(np.int64)
-        mine = metric.split(own, block, count)
-        pairs = {name: (mine, metric.split(v, block, count)) for name, v in zip(views, theirs, strict=True)}
+        mine = _split(metric, own, block, count)
+        pairs = {name: (mine, _split(metric, v, block, count)) for name, v in zip(views, theirs, strict=True)}
         for number, pair in enumerate(metric.further_hurdles(own, theirs, block, count)):
             pairs["guessing" + f" {number + 1}" * bool(number)] = pair
         for name, pair in pairs.items():
@@ -137,9 +160,9 @@ def _brought(scores: BlockScores, rows: int, total: int, yearly: float) -> float
     For a mean that is the block's own mean. For F1, an area or an RMSE it is right even for a single row.
     """
     alone = scores.alone[0]
+    if yearly:
+        return alone / rows * yearly
     if rows == total:
         return alone if rows >= FEW_ROWS else np.nan
-    if scores.whole and abs(scores.whole - scores.alone.sum()) < 1e-9 * abs(scores.whole):
-        return alone / rows * yearly  # It is a sum, as growth is, so give a year's worth.
     value = (total * scores.whole - (total - rows) * scores.without[0]) / rows
     return value if total >= FEW_ROWS or abs(value - alone) <= 1e-9 * max(abs(alone), 1e-3) else np.nan

@@ -20,7 +20,7 @@ from dartboard.tasks import Task
 from dartboard.tasks.artefacts import RULE, polish
 from dartboard.verdicts.sequential_adding import OF_LATE, Known, within_dates
 from dartboard.verdicts.sequential_bets import Bets, Pace
-from dartboard.verdicts.sequential_gains import MOVED, Cohorts, Gains, context_starts, leads
+from dartboard.verdicts.sequential_gains import MOVED, Cohorts, Gains, context_starts, is_a_sum, leads
 
 FORMAT_VERSION = 1
 PROMISED_DAYS = 750
@@ -45,7 +45,7 @@ class Promise:
     overlap
         How many days' labels are open at once.
     yearly
-        How many `days` with predictions, `rows` and `trading_days` a year has.
+        How many `days` with predictions and `trading_days` a year has, and `rows` if the metric is a sum.
     allowances
         The lead over a hurdle that merely polishing a bounce or an average could gain.
 
@@ -104,7 +104,9 @@ class Promise:
         spanned = instants.search_sorted(table["label_end"]) - instants.search_sorted(table["known_at"])
         inside = spanned.filter(table["label_end"] <= instants[-1])
         overlap = np.median(inside.to_numpy()) * len(days) / len(instants) if len(inside) else len(days)
-        yearly = {"days": _yearly(days), "rows": _yearly(days) * len(table) / len(days)}
+        yearly = {"days": _yearly(days)}
+        if not task.within_dates and is_a_sum(task.headline, table.tail(1000), baselines):
+            yearly["rows"] = yearly["days"] * len(table) / len(days)
         if returns is not None:
             yearly["trading_days"] = _yearly(returns["time"].dt.date().unique().sort())
         adds = task.knowledge(table, baselines) is not None
@@ -251,7 +253,7 @@ def _allowances(promise: Promise, beats: dict[str, Pace], share: float) -> dict[
 
 
 def _weigh(promise: Promise, task: Task, cohorts: Cohorts) -> dict[str, Gains]:
-    beats = leads(task, cohorts, promise.baselines, promise.ties, promise.yearly["rows"])
+    beats = leads(task, cohorts, promise.baselines, promise.ties, promise.yearly.get("rows", 0))
     added = None
     if promise.known is not None:
         added, related = promise.known.correlations(task, cohorts, promise.baselines)
