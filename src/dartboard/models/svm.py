@@ -63,16 +63,22 @@ class KernelSVC(ClassifierMixin, BaseEstimator):
         if self.kernel not in ("rbf", "poly") or len(self.classes_) != 2 or len(X) > MAX_MATRIX_ROWS:
             self.svc_ = SVC(**self.get_params()).fit(X, y)
             return self
-        from dartboard.models.smo import solve  # Numba takes a while to load.
+        from dartboard.models.smo import LANES, solve  # Numba takes a while to load.
 
         self.check()
         rules = {"scale": 1 / (X.shape[1] * X.var() or 1), "auto": 1 / X.shape[1]}
         self.svc_, self.gamma_ = None, rules.get(str(self.gamma), self.gamma)
         bounds = self.C * compute_sample_weight(self.class_weight, y)
         # libsvm keeps its kernel in single precision too.
-        weights, self.intercept_ = solve(self._matrix(X, X, np.float32), 2.0 * codes - 1, bounds)
+        kernel = self._matrix(X, np.concatenate([X, np.zeros((-len(X) % LANES, X.shape[1]))]), np.float32)
+        weights, self.intercept_ = solve(kernel, 2.0 * codes - 1, bounds)
         self.support_vectors_, self.weights_ = X[weights != 0], weights[weights != 0]
         return self
+
+    @property
+    def predicts_likeliest(self) -> bool:
+        """Among more classes, libsvm's votes can tie."""
+        return len(self.classes_) == 2
 
     def check(self, first_test: Any = None) -> None:
         checks.within("model.C", self.C, 1e-12, 1e12)
@@ -108,5 +114,6 @@ class KernelSVC(ClassifierMixin, BaseEstimator):
             if self.kernel == "rbf":
                 np.exp(products, out=block, dtype=dtype, casting="same_kind")
             else:
-                block[:] = reduce(np.multiply, [products] * self.degree)  # Many times faster than a power.
+                lower = reduce(np.multiply, [products] * (self.degree - 1) or [1.0])  # A power is far slower.
+                np.multiply(lower, products, out=block, casting="same_kind")
         return matrix
