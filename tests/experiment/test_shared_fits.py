@@ -228,7 +228,12 @@ def test_those_that_want_a_fit_together_make_it_once(samples, monkeypatch):
 @pytest.mark.parametrize(
     "overrides",
     [
-        ["dataset=disclosure_down", "model=logreg_l2", "validation=wfv,rwfv", "data.simulation.n_stocks=12"],
+        [
+            "dataset=disclosure_down",
+            "model=gaussian_nb",
+            "validation=wfv,rwfv",
+            "data.simulation.n_stocks=12",
+        ],
         ["dataset=forecast", "data.start=2017-01-01", "model=ridge", "validation=wfv,rwfv"],
     ],
 )

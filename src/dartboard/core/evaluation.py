@@ -20,6 +20,7 @@ from dartboard.datasets.rolling import rolling_scaled
 from dartboard.datasets.samples import Samples
 from dartboard.errors import DartboardError
 from dartboard.models.checks import one_of
+from dartboard.models.logistic import quicker
 from dartboard.models.protocol import input_kind, tasks_of
 from dartboard.models.scaling import METHODS
 from dartboard.outputs import Outputs
@@ -38,6 +39,8 @@ _SCHEMES = {
     "CombinatorialPurged": "cpcv",
 }
 _NO_TEXT = "no text 없음"
+_SMALL = 1_000_000  # Numbers in a fit. Past this, scikit-learn's overhead no longer matters.
+_WORTH_COMPILING = 200_000  # Rows, on which liblinear takes as long as Numba does to load.
 _OnFit = Callable[[int], None]
 
 
@@ -250,7 +253,10 @@ class Evaluation:
 
     def _candidate(self) -> RowModel:
         """What RWFV tries on each window."""
-        return RowModel(self.task, self.task.prepare_for_search(self.model, self.search_metric))
+        prepared = self.task.prepare_for_search(self.model, self.search_metric)
+        if max(len(train) for train, _ in self.splits) * len(self.samples.feature_names) <= _SMALL:
+            prepared = quicker(prepared, compiled=self.work >= _WORTH_COMPILING)
+        return RowModel(self.task, prepared)
 
     def _timeline(self, rows: np.ndarray) -> Timeline:
         return Timeline(len(rows), *(take(values, rows) for values in self.samples.times))

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from dartboard.core.folds import Span
-from dartboard.figures import ACCENT, FAINT, MODEL, figure, png, styled
+from dartboard.figures import ACCENT, FAINT, MODEL, Backdrop, figure, png, styled
 
 _ROLES = {"train": FAINT, "validation": ACCENT, "test": MODEL}
 
@@ -33,14 +35,23 @@ def folds_plot(spans: tuple[Span, ...]) -> bytes:
 @styled()
 def window_search_plot(curves: Sequence[tuple[Sequence[int], np.ndarray, int]], metric: str) -> bytes:
     """Each fold's validation score by window size, with a dot on the size chosen."""
-    drawing = figure(7, 3.6)
+    every = np.concatenate([scores for _, scores, _ in curves])
+    every = every[np.isfinite(every)] if np.isfinite(every).any() else np.zeros(1)
+    ticks = MaxNLocator(4).tick_values(every.min(), every.max())
+    backdrop = _search_frame(max(sizes[-1] for sizes, _, _ in curves), ticks[0], ticks[-1], metric)
+    [axes] = backdrop.drawing.axes
+    shades = [to_rgba(MODEL, 0.25 + 0.75 * (fold + 1) / len(curves)) for fold in range(len(curves))]
+    lines = LineCollection([np.column_stack(curve[:2]) for curve in curves], colors=shades, linewidths=1)
+    chosen = [(size, scores[list(sizes).index(size)]) for sizes, scores, size in curves]
+    dots = axes.plot(*zip(*chosen, strict=True), "o", color=ACCENT)
+    return backdrop.png([axes.add_collection(lines, autolim=False), *dots])
+
+
+@lru_cache(maxsize=16)
+def _search_frame(longest: int, low: float, high: float, metric: str) -> Backdrop:
+    drawing, margin = figure(7, 3.6), 0.03 * (high - low)
     drawing.set_layout_engine(None)
     axes = drawing.add_axes((0.11, 0.14, 0.87, 0.83))
-    for fold, (sizes, scores, _) in enumerate(curves):
-        axes.plot(sizes, scores, color=MODEL, alpha=0.25 + 0.75 * (fold + 1) / len(curves), linewidth=1)
-    chosen = [(size, scores[list(sizes).index(size)]) for sizes, scores, size in curves]
-    axes.scatter(*zip(*chosen, strict=True), color=ACCENT, zorder=3)
-    axes.set(
-        xlabel="Training window, in bars (dots are the chosen sizes; later folds are darker)", ylabel=metric
-    )
-    return png(drawing)
+    axes.set(xlim=(0, 1.03 * longest), ylim=(low - margin, high + margin), ylabel=metric)
+    axes.set_xlabel("Training window, in bars (dots are the chosen sizes; later folds are darker)")
+    return Backdrop(drawing)

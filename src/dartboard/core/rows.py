@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from dartboard.tasks import Task
+from dartboard.tasks.base import beside
 from dartboard.validation.fits import Fit
 from dartboard.validation.timeline import take
 
@@ -33,7 +34,8 @@ class RowModel(BaseEstimator):
         return Fit(model, task.inputs(model, rows), task.targets(model, rows), *times)
 
     def predict(self, rows: np.ndarray, fold: int = 0) -> pl.DataFrame:
-        return self.task.predict(self.model_, rows).with_columns(fold=pl.lit(fold, pl.Int32))
+        table = self.task.predict(self.model_, rows)
+        return beside(table, {"fold": np.full(table.height, fold, np.int32)})
 
     def __sklearn_clone__(self) -> RowModel:
         return RowModel(self.task, self.model)  # The default would copy the samples.

@@ -156,8 +156,10 @@ def _latest(X: np.ndarray) -> np.ndarray:
 
 def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Mean and standard deviation of each column's present values; 0 and 0 if it has none."""
-    present = ~np.isnan(rows)
-    count = np.maximum(present.sum(axis=0), 1)
-    mean = np.where(present, rows, 0).sum(axis=0, dtype=float) / count
-    deviations = np.where(present, rows - mean.astype(np.result_type(rows.dtype, np.float32)), 0)
+    gaps = (missing := np.isnan(rows)).any()
+    count = np.maximum(len(rows) - (missing.sum(axis=0) if gaps else 0), 1)
+    mean = (np.where(missing, 0, rows) if gaps else rows).sum(axis=0, dtype=float) / count
+    deviations = rows - mean.astype(np.result_type(rows.dtype, np.float32))
+    if gaps:
+        deviations[missing] = 0
     return mean, np.sqrt(np.einsum("ij,ij->j", deviations, deviations, dtype=float) / count)

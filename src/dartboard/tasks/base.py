@@ -65,6 +65,8 @@ class Task(ABC):
     """Whether its score is itself a backtest, so that beating the baselines takes beating the darts."""
     within_dates: ClassVar[bool] = False
     """Whether a score is only ever compared with the others of its date."""
+    _last_frame: tuple[pl.DataFrame, np.ndarray, pl.DataFrame] | None = None
+    """RWFV asks for the same rows after every window."""
 
     def __init__(
         self,
@@ -155,11 +157,17 @@ class Task(ABC):
         return getattr(model, "window", 1)
 
     def targets(self, model: Any, rows: np.ndarray) -> np.ndarray:
-        return self.samples.table["target"].gather(rows).to_numpy()
+        target = self.samples.table["target"]
+        plain = target.dtype.is_numeric() and not target.has_nulls()  # Then NumPy gathers far sooner.
+        return target.to_numpy()[rows] if plain else target.gather(rows).to_numpy()
 
     def frame(self, rows: np.ndarray) -> pl.DataFrame:
         """The rows' share of the predictions table, before any model has spoken."""
-        return self.samples.table.drop(*INPUT_COLUMNS, "trainable", strict=False)[rows]
+        table, last = self.samples.table, self._last_frame
+        if last is None or last[0] is not table or not np.array_equal(last[1], rows):
+            frame = table.drop(*INPUT_COLUMNS, "trainable", strict=False)[rows]
+            self._last_frame = last = table, np.array(rows), frame
+        return last[2].clone()
 
     def laid_out(self, rows: np.ndarray) -> pl.DataFrame:
         """As `frame`, for tasks whose predictions have several rows for each sample."""
@@ -246,3 +254,9 @@ class Task(ABC):
     def said_and_true(self, predictions: pl.DataFrame) -> pl.DataFrame:
         """Two columns that agree where there is skill: numbers in rank, or class names outright."""
         return predictions.select(said="score", true="target")
+
+
+def beside(table: pl.DataFrame, columns: dict[str, np.ndarray]) -> pl.DataFrame:
+    """As `with_columns`, but with no query where the names are new: that takes as long as a small fit."""
+    series = [pl.Series(name, values) for name, values in columns.items()]
+    return table.hstack(series) if columns.keys().isdisjoint(table.columns) else table.with_columns(series)

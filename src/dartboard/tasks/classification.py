@@ -14,7 +14,7 @@ from dartboard.metrics.areas import PR_AUC, ROC_AUC, Area
 from dartboard.metrics.counts import ACCURACY, CELLS, F1, MACRO_F1, MCC, PRECISION, RECALL, Counted, confusion
 from dartboard.models.protocol import scores_and_classes
 from dartboard.models.threshold import TunedThreshold
-from dartboard.tasks.base import Task
+from dartboard.tasks.base import Task, beside
 from dartboard.tasks.curves import classifier_curves
 from dartboard.tasks.history import History
 from dartboard.tasks.knowledge import Knowledge, over_time
@@ -152,11 +152,12 @@ class Classification(Task):
         return predictions.select(said="prediction", true="target").cast(pl.String)
 
     def _table(self, rows: np.ndarray, scores: np.ndarray, prediction: np.ndarray) -> pl.DataFrame:
-        table = self.frame(rows).with_columns(prediction=prediction.astype(np.int64))
-        if self._binary:
-            return table.with_columns(score=scores[:, -1])
-        columns = {f"score_{index}": column for index, column in enumerate(scores.T)}
-        return table.with_columns(score=scores[np.arange(len(rows)), table["prediction"]], **columns)
+        prediction = prediction.astype(np.int64)
+        columns = {"prediction": prediction, "score": scores[:, -1]}
+        if not self._binary:
+            columns["score"] = scores[np.arange(len(rows)), prediction]
+            columns |= {f"score_{index}": column for index, column in enumerate(scores.T)}
+        return beside(self.frame(rows), columns)
 
     @property
     def _binary(self) -> bool:

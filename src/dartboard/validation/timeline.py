@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from inspect import signature
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from inspect import Parameter, ismethod, signature
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
 from sklearn.utils.metadata_routing import get_routing_for_object
-from sklearn.utils.validation import has_fit_parameter
 
 from dartboard.errors import DartboardError
 from dartboard.times import parse_time
@@ -141,7 +142,7 @@ def fit_with_times(
 
 def times_asked(estimator: Any) -> set[str]:
     """Which times its `fit` names, or else its parts do. Those parts are marked as requesting them."""
-    passes_on = any(each.kind is each.VAR_KEYWORD for each in signature(estimator.fit).parameters.values())
+    passes_on = any(each.kind is each.VAR_KEYWORD for each in _fit_parameters(estimator))
     if (named := _named_times(estimator)) or not (passes_on and hasattr(estimator, "get_params")):
         return named
     parts = estimator.get_params().values()
@@ -155,7 +156,20 @@ def times_asked(estimator: Any) -> set[str]:
 
 
 def _named_times(estimator: Any) -> set[str]:
-    return {name for name in TIMES if has_fit_parameter(estimator, name)}
+    return {each.name for each in _fit_parameters(estimator) if each.name in TIMES}
+
+
+def _fit_parameters(estimator: Any) -> Iterable[Parameter]:
+    fit = getattr(estimator, "fit", None)
+    if ismethod(fit):
+        return _parameters(fit.__func__)
+    return signature(fit).parameters.values() if callable(fit) else ()
+
+
+@lru_cache(maxsize=256)
+def _parameters(function: Callable[..., Any]) -> Iterable[Parameter]:
+    """Reading a signature takes as long as a small fit's arithmetic."""
+    return signature(function).parameters.values()
 
 
 def take(values: Any, rows: np.ndarray) -> Any:
