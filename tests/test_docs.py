@@ -2,9 +2,12 @@
 
 A block with a title is a file. `python` and `bash` blocks run as they stand. A `console` block needs
 something from outside, such as real data, a checkpoint or a cluster, and goes as far as it can without.
+The scores in a `text output` block must be those that the command before it printed.
 """
 
+import ast
 import importlib
+import json
 import os
 import re
 import runpy
@@ -32,10 +35,12 @@ from dartboard.tracking import Tracker
 from dartboard.workspace import templates
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
+NOTEBOOK = ROOT / "docs" / "tutorial.ipynb"
 REAL = r"\.\./shared/data|(?<=[=,])real(?=/)"
 REAL_DATA = ROOT.parent / "shared" / "data"
 ELSEWHERE = {
-    r"dartboard init|dvc |git add|(source |\. )\.venv|pip install": "test_package.py, test_pipeline.py",
+    r"python -m venv|(source |\. )\.venv|pip install": "test_package.py",
+    r"dartboard init|cd |dvc |git (add|commit)": "test_pipeline.py",
     r"dartboard ui": "test_commands.py",
     r".*mlflow models serve|.*/invocations": "test_serving.py",
     r"ray |mlflow server|export MLFLOW_TRACKING_URI": "test_cluster.py",
@@ -74,7 +79,10 @@ def some_of_the_market(folder):
 
 
 def tokens(page):
-    return MarkdownIt().enable("table").parse(page.read_text("utf-8"))
+    text = page.read_text("utf-8")
+    if page == NOTEBOOK:
+        text = "\n\n".join("".join(c["source"]) for c in json.loads(text)["cells"] if "outputs" not in c)
+    return MarkdownIt().enable("table").parse(text)
 
 
 def run(command):
@@ -83,7 +91,11 @@ def run(command):
     elif command.startswith("dartboard ") and not re.search(r" [|>] ", command):
         assert main(shlex.split(command, comments=True)[1:]) == 0, command
     else:
-        shell(command)
+        print(shell(command))
+
+
+def scores(text):
+    return set(re.findall(r"\b0\.\d{3,}|\d,\d{3}", text))
 
 
 def run_as_far_as_possible(command, monkeypatch, scratch):
@@ -129,7 +141,7 @@ def name_of(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
-def test_the_examples_run(page, files, monkeypatch):
+def test_the_examples_run(page, files, monkeypatch, capsys):
     shutil.copytree(files, ".", dirs_exist_ok=True)
     clock = simulate_time(monkeypatch)
     with serve(Upbit, clock, monkeypatch), serve(Dart, clock, monkeypatch, key=True):
@@ -142,8 +154,12 @@ def test_the_examples_run(page, files, monkeypatch):
             elif block.info == "python":
                 exec(with_run_id(block.content), {})
             elif block.info == "bash":
+                capsys.readouterr()
                 for line in lines:
                     run(with_run_id(line))
+            elif block.info == "text output":
+                printed = "".join(capsys.readouterr())
+                assert set() < scores(block.content) <= scores(printed), f"It now prints:\n{printed}"
             elif block.info == "console":
                 for line in lines:
                     run_as_far_as_possible(line.removeprefix("$ "), monkeypatch, files.parent)
@@ -151,7 +167,7 @@ def test_the_examples_run(page, files, monkeypatch):
                 assert block.info in ("yaml", "text")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
+@pytest.mark.parametrize("page", [*PAGES, NOTEBOOK], ids=name_of)
 def test_every_link_leads_somewhere(page):
     inline = [child for token in tokens(page) for child in token.children or []]
     for link in filter(None, (child.attrs.get("href") or child.attrs.get("src") for child in inline)):
@@ -161,6 +177,17 @@ def test_every_link_leads_somewhere(page):
         if heading:
             titles = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
             assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles], link
+
+
+def test_the_notebook_runs_and_gives_the_scores_that_it_shows(capsys):
+    notebook, names = json.loads(NOTEBOOK.read_text("utf-8")), {}
+    for cell in (cell for cell in notebook["cells"] if cell["cell_type"] == "code"):
+        *statements, last = ast.parse("".join(cell["source"])).body
+        exec(ast.unparse(statements), names)
+        print(eval(ast.unparse(last), names))
+        shown = ["".join(output.get("text") or output["data"]["text/plain"]) for output in cell["outputs"]]
+        assert shown and scores("".join(shown)) <= scores(capsys.readouterr().out)
+    assert len(Tracker().records()) == len(names["tries"]) == 4
 
 
 def test_the_reference_is_up_to_date():
