@@ -97,6 +97,24 @@ def test_each_model_finds_a_rare_class_and_doc2vec_is_trained_once_per_method(mo
     assert fits == ["dbow", "dm"]
 
 
+def test_dbow_vectors_are_those_of_gensims_own_steps():
+    from gensim.models.doc2vec_inner import train_document_dbow
+
+    from dartboard.models.text.dbow import Inference
+
+    rng, rates = np.random.default_rng(0), np.linspace(0.1, 0.01, 7)
+    documents = [list(map(str, rng.zipf(1.5, length))) for length in (0, 1, 30, 200, 900)]
+    model, _ = Doc2Vec(size=70, epochs=5)._train(documents, 0)
+    frozen = {"learn_words": False, "learn_hidden": False, "doctags_lockf": np.ones(1, np.float32)}
+    for words in [*documents, ["unknown"]]:
+        expected = np.zeros((1, 70), np.float32)
+        model.random.seed(1)
+        for rate in rates:
+            train_document_dbow(model, words, [0], rate, doctag_vectors=expected, **frozen)
+        model.random.seed(1)
+        np.testing.assert_allclose(Inference(model, rates)(words), expected[0], atol=2e-3)
+
+
 def test_doc2vec_is_the_same_in_another_process_which_never_imports_torch(tmp_path):
     model = configured("model=doc2vec_lr")
     (tmp_path / "job").write_bytes(pickle.dumps((model, X, Y, NEW)))

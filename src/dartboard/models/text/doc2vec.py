@@ -5,17 +5,19 @@ from __future__ import annotations
 import zlib
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import gensim
 import numpy as np
 from gensim.models import doc2vec
-from gensim.models.doc2vec_inner import train_document_dbow, train_document_dm
+from gensim.models.doc2vec_inner import train_document_dm
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import normalize
 
 from dartboard.errors import DartboardError
 from dartboard.models import checks
+from dartboard.models.text import dbow
 from dartboard.models.text.morphemes import morphemes
 from dartboard.storage import cached
 
@@ -81,8 +83,11 @@ class Doc2Vec(TransformerMixin, BaseEstimator):
             self.get_params(),
             seed,
             gensim.__version__,
+            [Path(file).read_bytes() for file in (__file__, dbow.__file__)],
         )
-        self.model_, vectors = cached("doc2vec", key, lambda: self._train(documents, seed))
+        train = partial(self._train, documents, seed)
+        # The key does not cover the code of a subclass.
+        self.model_, vectors = cached("doc2vec", key, train) if type(self) is Doc2Vec else train()
         return vectors
 
     def transform(self, X: Sequence[str]) -> np.ndarray:
@@ -96,6 +101,7 @@ class Doc2Vec(TransformerMixin, BaseEstimator):
             alpha=self.learning_rate,
             window=self.window,
             min_count=self.min_count,
+            negative=dbow.NEGATIVES,
             sample=0,  # In a small corpus every word counts as frequent, and would mostly be skipped.
             workers=1,  # More would make the result depend on timing.
             seed=seed,
@@ -113,24 +119,21 @@ class Doc2Vec(TransformerMixin, BaseEstimator):
 
 def _infer(model: doc2vec.Doc2Vec, documents: list[list[str]]) -> np.ndarray:
     """Gensim's `infer_vector` depends on Python's salted hash and on the texts inferred before."""
-    # Left to make `neu1` itself, gensim frees it before use, which corrupts memory.
-    context = np.zeros(model.layer1_size, dtype=np.float32)
-    step = partial(train_document_dm, neu1=context) if model.dm else train_document_dbow
-    rates = np.linspace(model.alpha, model.min_alpha, model.epochs).tolist()
-    vectors = np.zeros((len(documents), 1, model.vector_size), dtype=np.float32)
-    work, unlocked = np.zeros(model.layer1_size, dtype=np.float32), np.ones(1, dtype=np.float32)
+    rates = np.linspace(model.alpha, model.min_alpha, model.epochs)
+    infer = partial(_infer_dm, model, rates) if model.dm else dbow.Inference(model, rates)
+    vectors = np.zeros((len(documents), model.vector_size), dtype=np.float32)
     for words, vector in zip(documents, vectors, strict=True):
         model.random.seed([model.seed, zlib.crc32(" ".join(words).encode())])
-        for rate in rates:
-            step(
-                model,
-                words,
-                [0],
-                rate,
-                work,
-                learn_words=False,
-                learn_hidden=False,
-                doctag_vectors=vector,
-                doctags_lockf=unlocked,
-            )
-    return normalize(vectors[:, 0])
+        vector[:] = infer(words)
+    return normalize(vectors)
+
+
+def _infer_dm(model: doc2vec.Doc2Vec, rates: np.ndarray, words: list[str]) -> np.ndarray:
+    # Left to make `neu1` itself, gensim frees it before use, which corrupts memory.
+    vector, work, context = np.zeros((3, model.vector_size), dtype=np.float32)
+    own = {"doctag_vectors": vector[None], "doctags_lockf": np.ones(1, dtype=np.float32)}
+    for rate in rates.tolist():
+        train_document_dm(
+            model, words, [0], rate, work, context, learn_words=False, learn_hidden=False, **own
+        )
+    return vector
