@@ -1,6 +1,6 @@
 """How often does a forward test say yes when it is looked at after every day for two years?
 
-    python benchmarks/looking.py [--markets 10] [--only WORLD ...] [--parts noise planted]
+    python benchmarks/looking.py [--markets 10] [--only WORLD ...] [--parts noise planted evening]
 
 Each simulated market goes through `make_samples` and its real task: one year of backtest, and then two of
 record. Trading is free, so that costs do not hide a false yes. The ordinary test is the backtest's own.
@@ -9,6 +9,7 @@ record. Trading is free, so that costs do not hide a false yes. The ordinary tes
 import argparse
 import time
 from dataclasses import dataclass
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -24,6 +25,7 @@ from dartboard.tasks.signals import Said
 from dartboard.verdicts.evidence import QUESTIONS, Lead
 from dartboard.verdicts.sequential import Inputs, Promise, extend, judge
 
+PARTS = ("noise", "planted", "evening")
 WARM_UP, YEAR = 80, 250
 FREE = Settings(fee=0, slippage=0, sales_tax=0, impact=0, participation=1, darts=5, top_quantile=0.2)
 FEATURES = FeatureSet(
@@ -191,6 +193,28 @@ def on_planted(world, markets, seed=1):
     return pl.DataFrame(found, infer_schema_length=None).cast(pl.Float64)
 
 
+def evening(world):
+    """CPU seconds to weigh one more day of 2,500 stocks and judge, after a week and after three years.
+
+    The long record is one month's evidence, repeated.
+    """
+    rng = np.random.default_rng(0)
+    samples = make_samples(world.dataset, prices=prices(rng, 2500, 120), features=FEATURES, **world.settings)
+    task = task_class(samples.task)(samples.labelled(), world.metric)
+    rows = np.arange(len(task.samples))[-2500 * 30 :]
+    table = predictions(task, rows, noise(task, rng, "slow"), world.effect).with_columns(fold=0)
+    table = task.with_baselines(table, rows)
+    promise, end = Promise.of(task, table), pl.col("label_end")
+    for days, copies in ((6, 1), (30, 26)):
+        record = table[: 2500 * days]
+        evidence = extend(None, promise, task, record.filter(end < end.max()))
+        earlier = [pl.col("start", "end") - timedelta(weeks=6 * back) for back in range(copies)]
+        evidence = pl.concat(evidence.with_columns(times) for times in reversed(earlier))
+        started = time.process_time()
+        judge(extend(evidence, promise, task, record), promise)
+        yield time.process_time() - started
+
+
 def share(values):
     return f"{'–' if values.mean() is None else f'{values.mean():.1%}':>9}"
 
@@ -212,7 +236,7 @@ def main():
     )
     parser.add_argument("--markets", type=int, default=10)
     parser.add_argument("--only", nargs="+", choices=WORLDS, default=WORLDS)
-    parser.add_argument("--parts", nargs="+", choices=("noise", "planted"), default=("noise", "planted"))
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     options, tables = parser.parse_args(), []
     if "noise" in options.parts:
         print(f"{'':<26}{'ever yes':>27}{'the ordinary test':>27}{'below promise':>18}{'months':>9}")
@@ -241,6 +265,13 @@ def main():
                 ]
                 sizes = f"{world.effect:>9}{table['lead'].median():>9.3g}"
                 print(f"{name:<20}{sizes}{''.join(cells)}{share(table['below'])}", flush=True)
+    if "evening" in options.parts:
+        for name in ("ranking_20_days", "direction_roc_auc"):
+            print(
+                "An evening of {}: {:.2f} s after a week, {:.2f} s after 3 years".format(
+                    name, *evening(WORLDS[name])
+                )
+            )
     print(f"{time.process_time():.0f} s of CPU")
 
 
