@@ -61,6 +61,11 @@ def test_winnings_are_not_staked_before_they_have_settled():
     assert steps[0] == pytest.approx(steps[1]) and steps[2] > steps[1] * 1.01
 
 
+def test_a_few_rows_that_settle_early_are_no_day():
+    record = replace(bets([1.0, -1.0, 0.1, 0.1]), rows=np.array([2, 2, 996, 1000]), usual=1000)
+    assert record.days.tolist() == [1, 1, 1, 2] and record.weight == pytest.approx([0, 0, 1, 1], abs=0.005)
+
+
 def test_a_loss_beyond_all_before_it_is_paid_in_full():
     wealth = bets([1.0] * 40 + [-100.0, 1.0]).wealth(Pace(0.5, 1.0, 1.0, 1.0, 100))[:, 0]
     assert wealth[39] > 1000 and wealth[-1] == 0

@@ -24,6 +24,8 @@ PRIOR_DAYS = 10
 """The backtest's spread counts as this many days. Without one, nobody bets before they have passed."""
 MAX_WEIGHT = 3
 """A busy day counts as this many usual ones at most."""
+FEW = 0.02
+"""Of a usual day's rows."""
 OFFSETS = np.geomspace(0.5, 200, 40)
 """Where the ends of a range are looked for, in standard errors from the lead."""
 
@@ -73,18 +75,20 @@ class Bets:
     """The lead of the rows that were predicted at `start` and had settled by `end`."""
     overlap: float = 1.0
     """How many days' labels are open at once."""
+    usual: float = 0.0
+    """How many rows a day of the backtest had. A few that settle early, as by delisting, make no day."""
 
     @cached_property
     def days(self) -> np.ndarray:
         """On how many days the predictions so far were made."""
-        first = np.zeros(len(self.start))
-        first[np.unique(self.start.astype("datetime64[D]"), return_index=True)[1]] = 1
-        return first.cumsum()
+        first, many = np.zeros(len(self.start)), np.flatnonzero(self.rows >= FEW * self.usual)
+        first[many[np.unique(self.start[many].astype("datetime64[D]"), return_index=True)[1]]] = 1
+        return np.maximum(first.cumsum(), 1)
 
     @cached_property
     def weight(self) -> np.ndarray:
         """In usual days."""
-        return np.minimum(self.rows * self.days / self.rows.cumsum(), MAX_WEIGHT)
+        return np.minimum(self.rows / np.maximum(self.rows.cumsum() / self.days, self.usual / 2), MAX_WEIGHT)
 
     @cached_property
     def pace(self) -> Pace:

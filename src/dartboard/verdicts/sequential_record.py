@@ -48,6 +48,8 @@ class Promise:
         How many `days` with predictions and `trading_days` a year has, and `rows` if the metric is a sum.
     allowances
         The lead over a hurdle that merely polishing a bounce or an average could gain.
+    rows
+        How many predictions a day has.
 
     Examples
     --------
@@ -70,6 +72,7 @@ class Promise:
     known: Known | None
     paces: dict[str, dict[str, Pace]] = field(default_factory=dict)
     allowances: dict[str, float] = field(default_factory=dict)
+    rows: float = 0.0
 
     @classmethod
     def of(
@@ -121,6 +124,7 @@ class Promise:
             intraday=ends.dt.date().n_unique() < len(ends) / 2,
             ties="tied" in table.columns and bool(table["tied"].fill_null(False).to_numpy().mean() > 0.01),
             adds=adds,
+            rows=len(table) / len(days),
             known=Known.of(task, table, baselines) if over_time else None,
         )
         paces: dict[str, dict[str, Pace]] = {"beats": {}} | ({"adds": {}} if adds else {})
@@ -138,7 +142,7 @@ class Promise:
                 part["end"].to_numpy(),
                 part["rows"].to_numpy(),
                 part["gain"].to_numpy(),
-                1.0 if question == "pays" else self.overlap,
+                *(() if question == "pays" else (self.overlap, self.rows)),
             )
             for (question, hurdle), part in parts.items()
         }
