@@ -1,10 +1,29 @@
 """The one exception that users are meant to see."""
 
+import errno
+from collections.abc import Iterator
 from difflib import get_close_matches
 
 
 class DartboardError(ValueError):
     """Bad input or config. The message names the place, the cause and the way out."""
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, then what led to it, and so on to the first."""
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def is_full_disk(error: BaseException) -> bool:
+    """Whether a write found no room. SQLite, Polars and others say so in errors of their own."""
+    signs = ("disk is full", "disk I/O error", "No space left on device", "not enough space on the disk")
+    return any(
+        getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        or any(sign in str(cause) for sign in signs)
+        for cause in causes(error)
+    )
 
 
 def some(names: list[str], shown: int = 8) -> str:

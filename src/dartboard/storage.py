@@ -1,7 +1,6 @@
 """Atomic writes, and a cache keyed by content."""
 
 import os
-import pickle
 import re
 import uuid
 from collections.abc import Callable, Iterator
@@ -11,7 +10,6 @@ from pathlib import Path
 from typing import TypeVar
 
 import joblib
-from filelock import FileLock
 
 T = TypeVar("T")
 
@@ -73,16 +71,14 @@ def no_workspace_cache() -> Iterator[None]:
 def cached(kind: str, key: object, compute: Callable[[], T]) -> T:
     """Return `compute()`, stored under the content of `key`. Processes that ask together compute it once.
 
-    `key` must hold everything that the value depends on: data, settings and library versions.
+    `key` must hold everything that the value depends on: data, settings and library versions. A damaged
+    entry is computed again.
     """
     if not (_in_workspace.get() or os.environ.get("DARTBOARD_CACHE")):
         return compute()
-    path = cache_folder() / kind / f"{joblib.hash(key)}.pickle"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
-        if path.exists():
-            return pickle.loads(path.read_bytes())
-        value = compute()
-        with atomic(path) as partial:
-            partial.write_bytes(pickle.dumps(value, protocol=5))
-        return value
+    from dartboard.caching import Entry  # That module builds on this one.
+
+    with (entry := Entry.of(kind, joblib.hash(key))).locked():
+        if (stored := entry.read()) is None:
+            entry.write(stored := (compute(),))
+        return stored[0]

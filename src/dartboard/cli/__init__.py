@@ -7,7 +7,8 @@ from difflib import get_close_matches
 from importlib import import_module
 
 from dartboard import GC_THRESHOLD
-from dartboard.errors import DartboardError
+from dartboard.errors import DartboardError, is_full_disk
+from dartboard.shell import print_any_text
 
 COMMANDS = {
     "init": "make a workspace with git, DVC, configs and the pipeline",
@@ -32,6 +33,7 @@ COMMANDS = {
 
 
 def main(argv: list[str] | None = None) -> int:
+    print_any_text()
     command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
     if command in ("-h", "--help", "help"):
         lines = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
@@ -50,9 +52,26 @@ def main(argv: list[str] | None = None) -> int:
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (DartboardError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+    except Exception as error:
+        if (line := _explained(error)) is None:
+            raise
+        print(f"error: {line}", file=sys.stderr)
         return getattr(error, "status", 2)
     except KeyboardInterrupt:
         print("Interrupted. Run the same command again to go on.", file=sys.stderr)
         return 130
+
+
+def _explained(error: Exception) -> str | None:
+    """One line for a fault of the input or the machine. None for a bug, which keeps its traceback."""
+    if isinstance(error, DartboardError):
+        return str(error)
+    file = getattr(error, "filename2", None) or getattr(error, "filename", None)
+    if is_full_disk(error):
+        return (
+            f"There is no room to write {file or 'in this folder or the temporary one'}. Free some disk "
+            "space, as with `dartboard cache clear`, and run the command again."
+        )
+    if isinstance(error, PermissionError) and file:
+        return f"{file}: {error.strerror}. Close it if another program has it open, or check its rights."
+    return str(error) if isinstance(error, OSError) else None

@@ -2,7 +2,6 @@
 
 import argparse
 import re
-import shlex
 import sys
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dartboard.errors import DartboardError
+from dartboard.shell import quoted
 
 if TYPE_CHECKING:
     from dartboard.data.services.download import Fetched
@@ -137,12 +137,12 @@ def _stock_codes(given: list[str]) -> list[str]:
                 )
             codes.append(found[1].zfill(6))
     if given and not codes:
-        raise DartboardError(f"{shlex.join(given)} holds no stock codes. Give some, as in 005930.")
+        raise DartboardError(f"{quoted(given)} holds no stock codes. Give some, as in 005930.")
     return sorted(set(codes))
 
 
 def _override(name: str, path: Path) -> str:
-    return shlex.quote(f"data.{name}={path}")
+    return quoted([f"data.{name}={path}"])
 
 
 def _upbit(arguments: argparse.Namespace) -> tuple[Path, "Fetched", str]:
@@ -151,9 +151,7 @@ def _upbit(arguments: argparse.Namespace) -> tuple[Path, "Fetched", str]:
     words = _words(" ".join(arguments.symbols))
     markets = sorted({word if "-" in word else f"KRW-{word}" for word in words})
     if not words or not all(re.fullmatch(r"[A-Z]+-[A-Z0-9]+", market) for market in markets):
-        raise DartboardError(
-            f"{shlex.join(arguments.symbols)}: write each market as Upbit does, as in KRW-BTC."
-        )
+        raise DartboardError(f"{quoted(arguments.symbols)}: write each market as Upbit does, as in KRW-BTC.")
     stem = markets[0] if len(markets) == 1 else "upbit"
     stem += "" if arguments.interval == "1d" else f"_{arguments.interval}"
     path = _table_path(arguments.out or Path(f"data/{stem}.parquet"), "prices.parquet")

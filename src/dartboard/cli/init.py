@@ -1,17 +1,19 @@
 """`dartboard init`: a workspace of one's own."""
 
 import argparse
-import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 from dartboard.errors import DartboardError
+from dartboard.shell import quoted
 from dartboard.workspace import templates
 
 TEMPLATES = ("conf", "params.yaml", "dvc.yaml")
-IGNORED = "__pycache__/\n/.venv/\n/.env\n/mlflow.db*\n/mlruns/\n/report/\n/dvc_plots/\n"
+LITTER = "__pycache__/\n.DS_Store\nThumbs.db\ndesktop.ini\n"
+UNCONVERTED = "# DVC hashes these, so git must keep their line endings.\n/conf/** -text\n/src/** -text\n"
+IGNORED = LITTER + "/.venv/\n/.env\n/mlflow.db*\n/mlruns/\n/report/\n/dvc_plots/\n"
 SOURCE_NOTE = "Your own models, features and datasets go here, for a config's `_target_` to name.\n"
 
 
@@ -35,19 +37,20 @@ def main(argv: list[str]) -> int:
         copy = shutil.copytree if (templates() / name).is_dir() else shutil.copyfile
         copy(templates() / name, folder / name)
     _append(folder / ".gitignore", IGNORED)
-    _append(folder / ".dvcignore", "__pycache__/\n")
+    _append(folder / ".dvcignore", LITTER)
+    _append(folder / ".gitattributes", UNCONVERTED)
     if not any((folder / "src").iterdir()):
-        (folder / "src" / "README.md").write_text(SOURCE_NOTE)
-    print(f"Made a workspace. Next:\n  cd {shlex.quote(str(folder))}\n  dvc repro")
+        (folder / "src" / "README.md").write_bytes(SOURCE_NOTE.encode())
+    print(f"Made a workspace. Next:\n  cd {quoted([str(folder)])}\n  dvc repro")
     return 0
 
 
 def _append(path: Path, text: str) -> None:
-    with path.open("a") as file:
-        file.write(f"\n{text}" if file.tell() else text)
+    with path.open("ab") as file:
+        file.write((f"\n{text}" if file.tell() else text).encode())
 
 
 def _run(folder: Path, *command: str) -> None:
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", errors="replace")
     if done.returncode:
-        raise DartboardError(f"{folder}: `{shlex.join(command)}` failed. {done.stderr.strip()}")
+        raise DartboardError(f"{folder}: `{quoted(command)}` failed. {done.stderr.strip()}")

@@ -1,10 +1,10 @@
 """`dartboard pretrain`: masked-language-model training on the user's own filings or news."""
 
 import argparse
-import shlex
 import sys
 
 from dartboard.cli.overrides import parse_arguments, shown
+from dartboard.shell import quoted
 
 
 def main(argv: list[str]) -> int:
@@ -39,6 +39,6 @@ def main(argv: list[str]) -> int:
     print(
         f"{checkpoint.name}: {notes['n_texts']:,} {kind}, {dates}. "
         f"Held-out loss {notes['valid_loss']:.3f}.\n"
-        f"Use it with {shlex.quote(f'model.checkpoint={checkpoint.name}')}"
+        f"Use it with {quoted([f'model.checkpoint={checkpoint.name}'])}"
     )
     return 0

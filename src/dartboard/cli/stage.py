@@ -1,10 +1,10 @@
 """`dartboard stage`: what each stage of dvc.yaml runs."""
 
 import argparse
-import shlex
 from collections.abc import Container
 
 from dartboard.errors import DartboardError
+from dartboard.shell import words_of
 
 STAGES = ("simulate", "fetch", "ingest", "label", "pretrain", "grid")
 
@@ -30,7 +30,10 @@ def main(argv: list[str]) -> int:
     if stage in named and name not in named[stage]:
         raise DartboardError(f"params.yaml has nothing named {name} to {stage}.")
     if stage == "fetch":
-        arguments = shlex.split(params.downloads[name])
+        try:
+            arguments = words_of(str(params.downloads[name]))
+        except ValueError:
+            raise DartboardError(f"params.yaml: downloads.{name} has an unclosed quote.") from None
         return dartboard(["fetch", *arguments, "--prune", "--out", f"data/downloads/{name}"])
     if stage == "pretrain":
         settings = (params.pretrain[name] or {}) | {"pretrain.out": f"data/checkpoints/{name}"}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product
@@ -16,6 +15,7 @@ from dartboard.experiment import unread
 from dartboard.experiment.loader import OPTIONAL, Loader
 from dartboard.experiment.overrides import FLAGS, Override, check_size, parse
 from dartboard.experiment.targets import parameters
+from dartboard.shell import quoted
 from dartboard.workspace import config_groups
 
 _PLACES = (*FLAGS, "hydra.searchpath")
@@ -41,7 +41,7 @@ class Cell:
 
     @property
     def command(self) -> str:
-        return shlex.join(["dartboard", "run", *self.arguments])
+        return quoted(["dartboard", "run", *self.arguments])
 
 
 class Composer:

@@ -108,12 +108,13 @@ def _with_labels(cell: Cell, params: Params, composer: Composer) -> Cell:
     stored = composer.only_cell([*params.table_overrides(), *params.label_overrides(rule)]).config
     if any(cell.config[section] != stored[section] for section in ("data", "label")):
         return cell
-    return composer.cell([*cell.overrides, *parse(typed("data.labels", str(labels_path(rule))))])
+    return composer.cell([*cell.overrides, *parse(typed("data.labels", labels_path(rule).as_posix()))])
 
 
 def export(sweep: Sweep) -> None:
     """Every cell of the grid, skipped ones included, and the earlier runs that its verdicts correct for."""
-    shutil.rmtree(RESULTS, ignore_errors=True)
+    if RESULTS.exists():
+        shutil.rmtree(RESULTS)
     for folder in ("metrics", "plots/folds", "plots/confusion"):
         (RESULTS / folder).mkdir(parents=True)
     tracker, gains, runs = sweep.tracker, [], {run.run_id: run for run in sweep.runs}

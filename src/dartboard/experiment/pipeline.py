@@ -52,6 +52,8 @@ class Params:
             raise DartboardError(
                 "There is no params.yaml here. `dartboard init DIR` makes a workspace."
             ) from None
+        except UnicodeDecodeError:
+            raise DartboardError("params.yaml is not in UTF-8. Save it again in that encoding.") from None
         except yaml.YAMLError as error:
             raise DartboardError(f"params.yaml is not valid YAML: {error}") from None
         if not isinstance(sections, dict):
@@ -90,7 +92,7 @@ class Params:
 
     def table_overrides(self) -> list[str]:
         """Point a command at the ingested tables, which need no reading settings any more."""
-        tables = {_setting(name): str(DATA / "tables" / f"{name}.parquet") for name in self.sources}
+        tables = {_setting(name): f"{DATA}/tables/{name}.parquet" for name in self.sources}
         return overrides(tables | {k: v for k, v in self.data.items() if k not in READING_SETTINGS}, "data.")
 
     def corpus_overrides(self) -> list[str]:
@@ -204,7 +206,7 @@ def label(params: Params) -> None:
         )
         print(f"{rule}: " + ", ".join(f"{count:,} {name}" for name, count in counts[rule].items()))
     (DATA / "labels").mkdir(parents=True, exist_ok=True)
-    (DATA / "labels" / "counts.json").write_text(json.dumps(counts, indent=1))
+    (DATA / "labels" / "counts.json").write_bytes(json.dumps(counts, indent=1).encode())
 
 
 def labels_path(rule: str) -> Path:

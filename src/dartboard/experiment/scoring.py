@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -26,6 +25,7 @@ from dartboard.experiment.plan import AXES, inputs_of
 from dartboard.experiment.tracked import FITTED_BY, Built, Tracked, load_run
 from dartboard.experiment.unread import unused_inputs
 from dartboard.outputs import Outputs
+from dartboard.shell import quoted
 from dartboard.tracking import Record, Tracker
 from dartboard.tracking.names import run_name, without_unused
 from dartboard.tracking.provenance import Input, dvc_hash, git_state, secrets
@@ -95,7 +95,7 @@ def score_file(
         for key, value in (options.given() | ({"name": name} if name else {})).items()
     ]
     tags = annotation.tags | {
-        "command": shlex.join(["dartboard", "score", str(file), *cell.arguments, *flags]),
+        "command": quoted(["dartboard", "score", str(file), *cell.arguments, *flags]),
         "model_not_stored": "its predictions came from a file",
     }
     inputs, tries = (*inputs_of(data), Input("signal", str(file), dvc_hash(path))), _tries(cell)
@@ -135,7 +135,7 @@ def blend_runs(
     )
     flags = [f"--weights={','.join(map(str, weights))}"] if weights else []
     tags = {
-        "command": shlex.join(["dartboard", "compare", *ids, "--blend", *flags]),
+        "command": quoted(["dartboard", "compare", *ids, "--blend", *flags]),
         "blend_of": " ".join(ids),
         "model_not_stored": "it is a blend of other runs' predictions",
     }
@@ -229,7 +229,7 @@ def _retraded(tries: Tries, tracked: Tracked, result: Result, choice: Sequence[O
     changes = [override.text for override in cell.overrides if override.key.startswith("backtest.")]
     tags = kept | {
         FITTED_BY: source.run_id,
-        "command": shlex.join(["dartboard", "backtest", source.run_id, *changes]),
+        "command": quoted(["dartboard", "backtest", source.run_id, *changes]),
         "configuration": digest([source.tags["configuration"], settings]),
     }
     # A run from before the baselines of today may lack one that only a fit can give.

@@ -26,6 +26,7 @@ from dartboard.storage import state_folder
 from dartboard.tracking import Record, Tracker
 from dartboard.tracking.damage import DAMAGED
 from dartboard.tracking.descriptions import annotated
+from dartboard.tracking.outages import StoreDown
 from dartboard.tracking.provenance import git_state, without_secrets
 from dartboard.tracking.results import Tries
 from dartboard.verdicts import Run
@@ -112,8 +113,9 @@ def run_cells(
                 with launch(sweep.pending, jobs, dispatcher.packer.code, progress.on_step) as workers:
                     dispatcher.drive(workers)
             finally:
-                tries.refresh()
-                sweep.update(tries, list(sweep.finished))
+                if dispatcher.outage is None:
+                    tries.refresh()
+                    sweep.update(tries, list(sweep.finished))
     return sweep
 
 
@@ -134,8 +136,10 @@ class _Dispatcher:
     def __init__(self, sweep: Sweep, tries: Tries, force: bool, progress: Progress) -> None:
         self.sweep, self.tries, self.force, self.progress = sweep, tries, force, progress
         self.queue = deque(sweep.pending)
+        self.fitting: set[str] = set()
         self.tracking = threading.Lock()
         self.stopping = threading.Event()
+        self.outage: StoreDown | None = None
         self.git = git_state()
         for name in {job.annotation.experiment for job in sweep.pending}:
             sweep.tracker.experiment_id(name)  # So that searches cover it, even if another sweep made it.
@@ -156,9 +160,11 @@ class _Dispatcher:
                 self.stopping.set()
                 for worker in workers:
                     worker.close()
+        if self.outage is not None:
+            raise self.outage
 
     def _feed(self, worker: Worker) -> None:
-        while not self.stopping.is_set():
+        while not self.stopping.is_set() and self.outage is None:
             try:
                 job = self.queue.popleft()
             except IndexError:
@@ -172,6 +178,12 @@ class _Dispatcher:
                 continue
             try:
                 self._complete(job, worker)
+            except StoreDown as error:  # No new cell starts, and those under way end and are kept.
+                if self.outage is None and self.fitting:
+                    self.progress.note(
+                        "MLflow's store is down. Waiting for the cells under way, to keep them."
+                    )
+                self.outage = error
             finally:
                 claim.release()
 
@@ -181,7 +193,9 @@ class _Dispatcher:
             record = tracker.find_and_clean(job.fingerprint)
         record = None if self.force or (record and record.tags.get("verdict") == DAMAGED) else record
         self.progress.start(job)
+        self.fitting.add(job.fingerprint)
         result = worker.run(job) if record is None else None
+        self.fitting.remove(job.fingerprint)
         with self.tracking:
             if self.stopping.is_set():
                 return

@@ -8,6 +8,7 @@ import gc
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -136,11 +137,7 @@ class Subprocess:
         self._closed = True
         atexit.unregister(self.close)
         if self._process.is_alive():
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process = psutil.Process(self._process.pid)
-                for member in [*process.children(recursive=True), process]:
-                    with contextlib.suppress(psutil.NoSuchProcess):
-                        member.kill()
+            _kill(self._process.pid)
         self._process.join()
 
     def _start(self) -> None:
@@ -156,14 +153,16 @@ def subprocesses(
 ) -> list[Subprocess]:
     """With the cores and the GPUs shared out among them. `models` are the configs that they will fit."""
     threads = dict.fromkeys(THREAD_LIMITS, str(max(1, joblib.cpu_count() // count)))
+    if _openmp_clashes():
+        threads |= {"OMP_NUM_THREADS": "1", "OMP_THREAD_LIMIT": "1", "MKL_NUM_THREADS": "1"}
     return [Subprocess(threads | gpus, on_step) for gpus in gpu_shares(count, models)]
 
 
 def local_workers(jobs: Sequence[Job], limit: int | None, on_step: OnStep) -> list[Worker]:
     """As many as the cores, the jobs and the free memory allow."""
     fitting = psutil.virtual_memory().available // max(job.memory for job in jobs)
-    count = min(len(jobs), limit or min(joblib.cpu_count(), fitting))
-    if count <= 1:
+    count = max(1, min(len(jobs), limit or min(joblib.cpu_count(), fitting)))
+    if count == 1 and not _openmp_clashes():
         return [InProcess(on_step)]
     return [*subprocesses(count, (job.cell.config["model"] for job in jobs), on_step)]
 
@@ -172,20 +171,41 @@ def _run_here(job: Job, tell: Callable[[Step], None]) -> Outputs | Failure:
     return InProcess(lambda job, step: tell(step)).run(job)
 
 
+def _kill(pid: int) -> None:
+    """A process, after all that it has started."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        for member in [*process.children(recursive=True), process]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.kill()
+
+
+def _end_with(driver: int) -> None:
+    """Watch the driver itself: on Windows it may not be the parent, and an orphan keeps its parent's id."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        process = psutil.Process(driver)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.3)
+    _kill(os.getpid())
+
+
+def _openmp_clashes() -> bool:
+    """On macOS torch and LightGBM each load an OpenMP, and the threads of one crash in the other.
+
+    See https://github.com/pytorch/pytorch/issues/191933. Planning a sweep has imported what its models need.
+    """
+    return sys.platform == "darwin" and {"torch", "lightgbm"} <= sys.modules.keys()
+
+
 def _serve(pipe: Any, driver: int) -> None:
     """Answer each call. Leave Ctrl-C to the driver, and do not outlive it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.set_threshold(GC_THRESHOLD)
 
-    def watch() -> None:
-        while os.getppid() == driver:
-            time.sleep(0.5)
-        os._exit(1)
-
     def tell(step: Step) -> None:
         pipe.send_bytes(pickle.dumps(step))
 
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=_end_with, args=(driver,), daemon=True).start()
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             call = pipe.recv_bytes()

@@ -10,8 +10,9 @@ import tempfile
 import threading
 import time
 import warnings
+import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -62,7 +63,7 @@ def train(
     epochs
         The most passes over `batches`.
     checkpoint, save_every
-        Training resumes from this file if it exists. It is rewritten after any epoch that ends `save_every`
+        Training resumes from this file if it is whole. It is rewritten after any epoch that ends `save_every`
         seconds or more after the last write.
     callbacks, **trainer_options
         For Lightning's Trainer.
@@ -109,7 +110,7 @@ def train(
         ]
         trainer = package.Trainer(callbacks=hooks, **(options | trainer_options))
         with _interruptible(trainer):
-            resume = checkpoint if checkpoint is not None and checkpoint.exists() else None
+            resume = checkpoint if checkpoint is not None and _is_whole(checkpoint) else None
             trainer.fit(module.train(), batches, valid_batches, ckpt_path=resume, weights_only=True)
         curves = json.loads(recorder.report.read_bytes())
     module.trainer = None  # It would keep the optimiser's state and the data alive.
@@ -224,6 +225,13 @@ class _Progress(TQDMProgressBar):
         bar = super().init_train_tqdm()
         bar.leave = False
         return bar
+
+
+def _is_whole(checkpoint: Path) -> bool:
+    """torch writes a ZIP file, whose checksums show damage."""
+    with suppress(Exception), zipfile.ZipFile(checkpoint) as archive:
+        return archive.testzip() is None
+    return False
 
 
 @contextmanager

@@ -10,14 +10,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from filelock import FileLock
 from polars.exceptions import PolarsError
 
 from dartboard.errors import DartboardError
 from dartboard.metrics import METRICS
 from dartboard.outputs import Outputs
+from dartboard.storage import state_folder
 from dartboard.tracking.damage import DAMAGED, notice, stand_in
 from dartboard.tracking.descriptions import MARK, NOTE, described, verdict_line
 from dartboard.tracking.format1 import evidence_of_format1
+from dartboard.tracking.kept import Unlogged, kept_runs
 from dartboard.tracking.names import run_name, told_apart, without_unused
 from dartboard.tracking.provenance import Input, git_state
 from dartboard.tracking.records import Record
@@ -86,8 +89,10 @@ class Tries:
     in `records`, so that its cell is run again.
     """
 
-    def __init__(self, tracker: Tracker, datasets: Iterable[str | None] = (None,)) -> None:
-        """A dataset of None stands for all."""
+    def __init__(self, tracker: Tracker, datasets: Iterable[str | None] = (None,), kept: bool = True) -> None:
+        """A dataset of None stands for all. Fits `kept` while the store was down are tracked first."""
+        if kept:
+            track_kept(tracker)
         self.tracker, self.datasets = tracker, list(dict.fromkeys(datasets))
         self.runs: list[Run] = []
         self.records: list[Record] = []
@@ -97,6 +102,10 @@ class Tries:
 
     def refresh(self) -> None:
         """Read the store again, since another process may have added runs, and judge them all."""
+        with FileLock(state_folder() / "verdicts.lock"):  # Or one that read fewer tries might write last.
+            self._refresh()
+
+    def _refresh(self) -> None:
         records = [record for dataset in self.datasets for record in self.tracker.tries(dataset)]
         known = {run.run_id: run.evidence for run in self.runs if not _is_damaged(run)}
         self.runs = as_runs(records, known)
@@ -115,6 +124,17 @@ class Tries:
         experiment: str | None = None,
     ) -> Record:
         """Store a run with its verdict. Its rivals get theirs first, so that a kill leaves no false yes."""
+        with Unlogged(name, params, outputs, inputs, experiment).kept_on_failure():
+            return self._log(name, params, outputs, inputs, experiment)
+
+    def _log(
+        self,
+        name: str,
+        params: dict[str, Any],
+        outputs: Outputs,
+        inputs: Sequence[Input],
+        experiment: str | None,
+    ) -> Record:
         texts = {key: str(value) for key, value in params.items()}
         [run] = as_runs([Record("", name, texts, outputs.metrics, outputs.tags, read=outputs.files.get)])
         own, started = _PENDING, time.monotonic()
@@ -147,6 +167,21 @@ class Tries:
             run.tags.update(wanted)
 
 
+def track_kept(tracker: Tracker) -> None:
+    """Track each fit that ended while the store was down, unless it arrived and only the answer was lost."""
+    for run in kept_runs():
+        tags, files = run.outputs.tags, run.outputs.files
+        identity = {key: tags[key] for key in ("fingerprint", "refit") if key in tags}
+        if identity and any(r.read(ARTIFACT) == files.get(ARTIFACT) for r in tracker.records(**identity)):
+            continue
+        if "fingerprint" in tags:
+            tracker.find_and_clean(tags["fingerprint"])
+        if "test_set" in tags and ARTIFACT in files:
+            Tries(tracker, [run.params.get("dataset")], kept=False)._log(**vars(run))
+        else:
+            tracker.log(**vars(run))
+
+
 def _is_damaged(run: Run) -> bool:
     return run.evidence.test_set.startswith(DAMAGED)
 
@@ -163,6 +198,7 @@ def _scores_first(run: Run) -> dict[str, float]:
 def log_result(result: Result, name: str | None = None) -> str:
     """What `Result.log` does."""
     run, tracker = result.as_run(name), Tracker()
+    track_kept(tracker)
     leads = run.evidence.beats, run.evidence.pays
     identity = json.dumps([run.params, [lead and lead.identity for lead in leads]])
     fingerprint = hashlib.sha256(identity.encode()).hexdigest()[:24]

@@ -14,16 +14,18 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from filelock import FileLock
 
 from dartboard.errors import DartboardError
 from dartboard.outputs import Outputs
-from dartboard.storage import state_folder
+from dartboard.storage import state_folder, workspace_folder
+from dartboard.tracking.moves import local_path
+from dartboard.tracking.outages import Guarded, StoreDown, reaching
 from dartboard.tracking.provenance import Input
 from dartboard.tracking.records import Record, read_file
-from dartboard.tracking.store import UI_PORT, artifact_location, prepare_store
+from dartboard.tracking.store import UI_PORT, artifact_location, prepare_store, store_uri
 
 _MAX_VALUE = 5000  # MLflow's limit on the length of a tag.
 
@@ -36,17 +38,21 @@ class Tracker:
 
         logging.getLogger("mlflow").setLevel(logging.WARNING)
         logging.getLogger("alembic").setLevel(logging.WARNING)
-        self.uri = prepare_store()
-        with FileLock(state_folder() / "store.lock"):  # The first client adds a default experiment.
-            try:
-                self.client = mlflow.MlflowClient(self.uri)
-            except mlflow.MlflowException as error:
-                if "://" in self.uri and not self.uri.startswith("file:"):
-                    raise
-                raise DartboardError(
-                    f"MLFLOW_TRACKING_URI={self.uri} names a folder, not a database or a server. "
-                    "Write it as sqlite:///mlflow.db."
-                ) from error
+        logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)  # It logs what it then raises.
+        with reaching(store_uri()):
+            self.uri = prepare_store()
+            with FileLock(state_folder() / "store.lock"):  # The first client adds a default experiment.
+                try:
+                    self.client: Any = Guarded(mlflow.MlflowClient(self.uri), self.uri)
+                except mlflow.MlflowException as error:
+                    if "://" in self.uri and not self.uri.startswith("file:"):
+                        raise
+                    raise DartboardError(
+                        f"MLFLOW_TRACKING_URI={self.uri} names a folder, not a database or a server. "
+                        "Write it as sqlite:///mlflow.db."
+                    ) from error
+            if workspace_folder() != Path.cwd():
+                prepare_store()  # It takes that experiment's files out of DVC's copy.
         self._experiments: dict[str, str] = {}
         self._listed: set[str] = set()
         self._listed_until = -math.inf
@@ -149,6 +155,8 @@ class Tracker:
                 found = max(versions, key=lambda version: int(version.version))
             else:
                 found = self.client.get_model_version(name, which)
+        except StoreDown:
+            raise
         except (MlflowException, ValueError) as error:
             raise DartboardError(
                 f"{run} is no registered model: {str(error).rstrip('.')}. Write models:/NAME@ALIAS or "
@@ -209,7 +217,7 @@ class Tracker:
         """Of `name`, `MLFLOW_EXPERIMENT_NAME` or "dartboard", which is made if need be."""
         name = name or os.environ.get("MLFLOW_EXPERIMENT_NAME") or "dartboard"
         if name not in self._experiments:
-            with FileLock(state_folder() / "store.lock"):
+            with reaching(self.uri), FileLock(state_folder() / "store.lock"):
                 found = self.client.get_experiment_by_name(name)
                 if found is not None and found.lifecycle_stage == "deleted":
                     raise DartboardError(
@@ -265,9 +273,10 @@ class Tracker:
     def write_files(self, run: Any, files: dict[str, bytes]) -> None:
         """Add artifacts to one of MLflow's runs."""
         if (folder := _local_folder(run)) is not None:
-            _write_all(folder, files)
+            with reaching(self.uri):
+                _write_all(folder, files)
             return
-        with tempfile.TemporaryDirectory() as staging:
+        with reaching(self.uri), tempfile.TemporaryDirectory() as staging:
             _write_all(Path(staging), files)
             self.client.log_artifacts(run.info.run_id, staging)
 
@@ -279,9 +288,8 @@ def _write_all(folder: Path, files: dict[str, bytes]) -> None:
 
 
 def _local_folder(run: Any) -> Path | None:
-    uri = run.info.artifact_uri
-    path = urlsplit(uri).path if uri.startswith("file:") else uri
-    return Path(unquote(path)) if path.startswith("/") else None
+    path = local_path(run.info.artifact_uri)
+    return None if path is None else Path(path)
 
 
 def _dataset_input(item: Input) -> Any:

@@ -227,7 +227,7 @@ def _dates(parts: pl.DataFrame, column: Column, date_format: str | None) -> pl.S
     for other in others:
         if (differs := first.ne_missing(other)).any():
             at = differs.arg_true()[0]
-            choices = " or ".join(f"{dates[at]:%-d %B %Y}" for dates in (first, other) if dates[at])
+            choices = " or ".join(f"{day.day} {day:%B %Y}" for day in (first[at], other[at]) if day)
             example = re.sub(
                 "/",
                 re.findall(r"[-/.]|$", parts["text"][at])[0] or " ",

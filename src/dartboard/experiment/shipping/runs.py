@@ -20,8 +20,10 @@ from dartboard.experiment.shipping.packing import Packer, pickled
 from dartboard.experiment.tracked import FITTED_BY, cell_of, changed_inputs, find_run, has_model
 from dartboard.outputs import Outputs
 from dartboard.tracking import Record, Tracker
+from dartboard.tracking.kept import Unlogged
 from dartboard.tracking.models import FOLDER
 from dartboard.tracking.provenance import git_state
+from dartboard.tracking.results import track_kept
 
 
 def predict(
@@ -100,6 +102,7 @@ def refitted(tracker: Tracker, record: Record, cell: Cell) -> tuple[Record, list
         for item in changed_inputs(record, job.inputs)
         if item.source != "label rule"
     ]
+    track_kept(tracker)
     found = next(iter(tracker.records(refit=job.fingerprint)), None)
     if found is None:
         started, packer = time.perf_counter(), Packer([job])
@@ -112,7 +115,8 @@ def refitted(tracker: Tracker, record: Record, cell: Cell) -> tuple[Record, list
             files=job.outputs.files,
         )
         outputs |= git_state() | packer.packed(job, pickled(job, samples, fitted.model_, fitted.rows_))
-        found = tracker.record(tracker.log(f"{job.name} refit", job.params, outputs, inputs=job.inputs))
+        with (run := Unlogged(f"{job.name} refit", job.params, outputs, job.inputs)).kept_on_failure():
+            found = tracker.record(tracker.log(**vars(run)))
     return found, [f"Refitted on {found.metrics['n_train']:,.0f} samples, as run {found.run_id}.", *notes]
 
 

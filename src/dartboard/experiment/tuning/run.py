@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import math
 import re
-import shlex
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -32,6 +31,7 @@ from dartboard.experiment.tuning.space import Space, load_space
 from dartboard.experiment.tuning.study import Study, Trial
 from dartboard.experiment.tuning.winner import winner_cell, write_winner
 from dartboard.outputs import Outputs
+from dartboard.shell import quoted
 from dartboard.spreadsheets import csv_bytes
 from dartboard.storage import state_folder
 from dartboard.tracking import Record, Tracker
@@ -172,7 +172,7 @@ def _comment(job: Job, objective: Objective, study: Study) -> str:
 
 def _tuning_run(job: Job, objective: Objective, study: Study, overrides: Sequence[str]) -> TuningRun:
     tags = {name: job.outputs.tags[name] for name in ("task", "headline", "simulated", "market")}
-    tags |= {"study": study.path.stem, "command": shlex.join(["dartboard", "tune", *overrides])}
+    tags |= {"study": study.path.stem, "command": quoted(["dartboard", "tune", *overrides])}
     params = {name: value for name, value in job.params.items() if name in (*AXES, "seed")}
     known = Outputs({"n_samples": len(objective.samples)}, tags=job.annotation.tags | tags) | git_state()
     return TuningRun(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import uuid
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -111,4 +112,4 @@ class Study:
 
 def _storage(path: Path) -> optuna.storages.RDBStorage:
     # A relative URL, since the working folder's name may hold characters that URLs reserve.
-    return optuna.storages.RDBStorage(f"sqlite:///{path.relative_to(Path.cwd()).as_posix()}")
+    return optuna.storages.RDBStorage(f"sqlite:///{Path(os.path.relpath(path)).as_posix()}")

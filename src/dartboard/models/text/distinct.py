@@ -3,8 +3,10 @@
 import pickle
 import sqlite3
 import unicodedata
+import zlib
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 import joblib
@@ -15,6 +17,7 @@ from dartboard.errors import DartboardError
 from dartboard.storage import cache_folder
 
 T = TypeVar("T")
+_TABLE = "CREATE TABLE IF NOT EXISTS known (text TEXT PRIMARY KEY, value BLOB)"
 
 
 def distinct(texts: Any) -> tuple[list[str], np.ndarray]:
@@ -66,19 +69,31 @@ def cached_each(
     """
     path = cache_folder() / kind / f"{joblib.hash(key)}.sqlite"
     path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")), closing(sqlite3.connect(path)) as store:
-        store.execute("CREATE TABLE IF NOT EXISTS known (text TEXT PRIMARY KEY, value BLOB)")
-
-        def stored(text: str) -> Any:
-            return store.execute("SELECT value FROM known WHERE text = ?", (text,)).fetchone()
-
-        values = {text: pickle.loads(row[0]) for text in texts if (row := stored(text))}
+    with FileLock(path.with_suffix(".lock")):
+        try:
+            values = _stored(path, texts)
+        except sqlite3.DatabaseError:  # It is damaged.
+            path.unlink(missing_ok=True)
+            values = {}
         missing = sorted(set(texts) - values.keys(), key=lambda text: (len(text), text))
         for start in range(0, len(missing), 4096):  # An interruption loses one part, not all.
             part = missing[start : start + 4096]
             values.update(zip(part, compute(part), strict=True))
-            with store:
-                store.executemany(
-                    "INSERT INTO known VALUES (?, ?)", [(text, pickle.dumps(values[text])) for text in part]
-                )
+            rows = ((text, _check(content := pickle.dumps(values[text])) + content) for text in part)
+            with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(path)) as store, store:
+                store.execute(_TABLE)
+                store.executemany("INSERT OR REPLACE INTO known VALUES (?, ?)", rows)
     return [values[text] for text in texts]
+
+
+def _stored(path: Path, texts: Sequence[str]) -> dict[str, Any]:
+    """Those that are there, and whole."""
+    with closing(sqlite3.connect(path)) as store:
+        store.execute(_TABLE)
+        query = "SELECT CAST(value AS BLOB) FROM known WHERE text = ? AND value IS NOT NULL"
+        found = ((text, row[0]) for text in texts if (row := store.execute(query, (text,)).fetchone()))
+        return {text: pickle.loads(value[4:]) for text, value in found if value[:4] == _check(value[4:])}
+
+
+def _check(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(4)
