@@ -253,13 +253,14 @@ def test_sweeps_share_and_count_fits_but_force_and_the_audit_make_their_own(caps
         assert main(["run", "-m", "--dry-run", *cell, *overrides]) == 0
         return capsys.readouterr().out.splitlines()[-1]
 
-    cell = [*CELL, *BLOCKS, "store_model=false"]
+    cell = [*CELL, *BLOCKS]
     two, three = "validation.n_splits=2", "validation.n_splits=3"
     assert counted(two, "backtest.fee=0,0.01") == "Fits to make: at most 2, of 4 without sharing."
     assert counted(two, "seed=0,1") == "Fits to make: at most 4."
     assert made() == 0
-    run([*cell, two])
+    [record] = run([*cell, two]).records
     assert made() == 2
+    assert main(["explain", record.run_id, "--parts", "importance"]) == made() == 0
     assert counted(three) == "Fits to make: at most 1, of 3 without sharing."
     assert counted(three, "--force") == "Fits to make: at most 3."
     run([*cell, two, "backtest.fee=0,0.01"], force=True, jobs=1)

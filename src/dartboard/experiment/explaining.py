@@ -9,8 +9,10 @@ from dartboard.core.explaining import Options, explain, factor_table
 from dartboard.errors import DartboardError
 from dartboard.experiment.config import compose_cell
 from dartboard.experiment.inputs import build_samples, load_data
+from dartboard.experiment.shared_fits import SharedFits
 from dartboard.experiment.tracked import load_run
 from dartboard.explanation import Explanation
+from dartboard.validation.fits import sharing
 
 
 def explain_run(run: str, options: Options, on_step: Callable[[str], None]) -> tuple[str, Explanation]:
@@ -23,7 +25,8 @@ def explain_run(run: str, options: Options, on_step: Callable[[str], None]) -> t
 
     def refit(number: int) -> Any:
         on_step(f"Fitting fold {number + 1} of {len(evaluation().splits)} again")
-        fitted, _ = evaluation().fit(evaluation().splits[number][0])
+        with sharing(SharedFits(tracked.cell, evaluation())):
+            fitted, _ = evaluation().fit(evaluation().splits[number][0])
         on_step("Explaining")
         return fitted.model_
 
