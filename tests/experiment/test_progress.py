@@ -15,14 +15,14 @@ def test_the_time_left_follows_each_models_pace():
     slow, slower, quick, failing = jobs = [job("net", 100), job("net", 400), job("line", 10), job("line", 20)]
     left = TimeLeft(jobs, lambda: now[0])
     left.start(slow)
+    left.start(quick)
     assert str(left) == ""
     now[0] = 1000
     left.advance(slow, 0.25)
-    assert str(left) == "at least 5 h 17 min left"  # 475 rows at 40 s each.
-    left.start(quick)
+    assert str(left) == "at least 2 h 38 min left"  # 475 rows at 40 s each, two at a time.
     now[0] = 1010
     left.end(quick)
-    assert left.seconds() == ((2990 + 16000 + 20) / 2, True)
+    assert left.seconds() == ((2990 + 16000 + 2020) / 2, True)
     left.start(failing)
     left.end(failing, worked=False)
     left.start(slower)

@@ -132,9 +132,10 @@ def test_a_fit_never_crosses_from_anything_that_could_change_it(samples, monkeyp
             (hub / path).write_text(text)
         assert fits("model.checkpoint=some/encoder") == expected
 
-    with monkeypatch.context() as patch:
-        patch.setattr(fingerprint, "library_versions", lambda: {"scikit-learn": "0.1"})
-        assert fits() == 1
+    for name, other in (("library_versions", {"scikit-learn": "0.1"}), ("package_digest", "edited")):
+        with monkeypatch.context() as patch:
+            patch.setattr(fingerprint, name, lambda other=other: other)
+            assert fits() == 1, name
     with monkeypatch.context() as patch:
         Path("site/indirect-2.0.dist-info").mkdir(parents=True)
         patch.syspath_prepend("site")
@@ -146,20 +147,6 @@ def test_a_fit_never_crosses_from_anything_that_could_change_it(samples, monkeyp
     assert [fits(), fits()] == [1, 1]  # The old code still runs here, and must not pass for the new.
     forget()
     assert [fits(), fits()] == [1, 0]
-
-
-def test_a_fit_never_crosses_from_other_code_of_dartboards(samples, monkeypatch):
-    cell = compose_cell(CELL)
-    task = evaluation_of(cell, samples).task
-    before, reach = fingerprint.fit_setting(cell, task), fingerprint.reach
-    for module in ("models.scaling", "validation.timeline"):
-
-        def edited(names, module=f"dartboard.{module}"):
-            found = reach(names)
-            return replace(found, modules=found.modules | {module: found.modules[module] + "!"})
-
-        monkeypatch.setattr(fingerprint, "reach", edited)
-        assert fingerprint.fit_setting(cell, task) != before
 
 
 def test_a_damaged_fit_is_made_again(samples):

@@ -20,11 +20,10 @@ from dartboard.experiment.config import Cell
 from dartboard.experiment.inputs import flattened, relevant_config
 from dartboard.experiment.named_paths import named_paths, replaced
 from dartboard.experiment.own_code import dotted_names
-from dartboard.experiment.reach import Reach, reach
+from dartboard.experiment.reach import Reach, package_digest, reach
 from dartboard.experiment.unread import packaged
 from dartboard.tasks import Task
 from dartboard.tracking.provenance import dvc_hash
-from dartboard.validation.fits import Fit
 
 _LIBRARIES = {
     **{name: name for name in ("dartboard", "numpy", "scipy", "polars", "lightgbm", "torch")},
@@ -74,11 +73,14 @@ def fit_setting(cell: Cell, task: Task) -> str | None:
     installed library. It is None if this process runs code of the user's that has been edited since.
     """
     model = cell.config["model"]
-    found = reach({type(task).__module__, Fit.__module__, *dotted_names(model)})
+    names = {type(task).__module__, *dotted_names(model)}
+    # All of dartboard counts, since following its imports would take longer than a cheap cell.
+    found = reach(name for name in names if not name.startswith("dartboard."))
     if found.edited:
         return None
-    weights = [_by_content(model), _hub_files(model)]
-    return _hash([weights, cell.config["seed"], found.modules, _versions(found), _installed(tuple(sys.path))])
+    libraries = [library_versions(), _versions(found), _installed(tuple(sys.path))]
+    code = [package_digest(), found.modules, libraries]
+    return _hash([_by_content(model), _hub_files(model), cell.config["seed"], code])
 
 
 @cache

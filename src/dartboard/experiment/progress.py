@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections import defaultdict
@@ -28,14 +29,14 @@ class TimeLeft:
         self._waiting, self._done, self._seconds = (defaultdict[str, float](float) for _ in range(3))
         self._running: dict[str, tuple[Job, float, float]] = {}
         """Each job, the share of it that is done, and when it said so."""
-        self._at_once = 1
+        self._began, self._wasted = math.inf, 0.0
         for job in jobs:
             self._waiting[_kind(job)] += job.work
 
     def start(self, job: Job) -> None:
         self._waiting[_kind(job)] -= job.work
         self._running[job.fingerprint] = job, 0.0, self._clock()
-        self._at_once = max(self._at_once, len(self._running))
+        self._began = min(self._began, self._clock())
 
     def advance(self, job: Job, share: float) -> None:
         _, before, then = self._running[job.fingerprint]
@@ -47,7 +48,7 @@ class TimeLeft:
         """A cell that failed, or that another sweep ran, says nothing of the pace."""
         if worked:
             self.advance(job, 1.0)
-        del self._running[job.fingerprint]
+        self._wasted += self._clock() - self._running.pop(job.fingerprint)[2]
 
     @property
     def cells_in_flight(self) -> float:
@@ -55,13 +56,16 @@ class TimeLeft:
 
     def seconds(self) -> tuple[float, bool]:
         """The time left for the models whose pace is known, and whether those are all."""
+        now = self._clock()
         pace = {kind: self._seconds[kind] / rows for kind, rows in self._done.items() if rows}
         running = [
-            max(0.0, (1 - share) * job.work * pace.get(_kind(job), 0) - (self._clock() - then))
+            max(0.0, (1 - share) * job.work * pace.get(_kind(job), 0) - (now - then))
             for job, share, then in self._running.values()
         ]
         total = sum(running) + sum(rows * pace.get(kind, 0) for kind, rows in self._waiting.items())
-        return max([total / self._at_once, *running]), self._waiting.keys() <= pace.keys()
+        busy = sum(self._seconds.values()) + sum(now - then for _, _, then in self._running.values())
+        at_once = (busy + self._wasted) / (now - self._began) if busy and now > self._began else 1
+        return max([total / at_once, *running]), self._waiting.keys() <= pace.keys()
 
     def __str__(self) -> str:
         seconds, whole = self.seconds()
