@@ -70,13 +70,13 @@ def fit_setting(cell: Cell, task: Task) -> str | None:
     """A hash of all that a fit depends on beside its estimator and data. Work it out where the fit is made.
 
     That is the model's config, the files and hub checkpoints that it names, the seed, the code and every
-    installed library. It is None if this process runs code of the user's that has been edited since.
+    installed library. It is None where the user's files may not be the code that this process runs.
     """
     model = cell.config["model"]
     names = {type(task).__module__, *dotted_names(model)}
     # All of dartboard counts, since following its imports would take longer than a cheap cell.
     found = reach(name for name in names if not name.startswith("dartboard."))
-    if found.edited:
+    if found.edited or "__main__" in found.chosen:
         return None
     libraries = [library_versions(), _versions(found), _installed(tuple(sys.path))]
     code = [package_digest(), found.modules, libraries]

@@ -60,7 +60,8 @@ class ScaledLogistic(ClassifierMixin, BaseEstimator):
             columns = np.ones((X.shape[1] + 1, len(X)))
             columns[:-1] = self.scaler_.transform(X).T
             solve = _newton if self.estimator.solver == "newton-cholesky" else _sparse_newton
-            self.weights_ = solve(columns, y == self.classes_[1], self.estimator)
+            with np.errstate(all="ignore"):  # A loss that overflows is no step forward.
+                self.weights_ = solve(columns, y == self.classes_[1], self.estimator)
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
@@ -79,20 +80,20 @@ class ScaledLogistic(ClassifierMixin, BaseEstimator):
         return ScaledLogistic(self.estimator, self.method)  # The estimator itself is never fitted.
 
 
-def _at(weights: np.ndarray, columns: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-    """The summed log loss, its gradient, and each sample's curvature."""
-    margins = weights @ columns
-    small = np.exp(-np.abs(margins))
-    likelier = 1 / (1 + small)
-    chance = 0.5 + np.copysign(likelier - 0.5, margins)
-    loss = (np.maximum(margins, 0) - y * margins - np.log(likelier)).sum()
-    return loss, columns @ (chance - y), small * likelier * likelier
+def _at(
+    weights: np.ndarray, columns: np.ndarray, negatives: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The summed log loss, its gradient, and each sample's curvature. `negatives` sums class 0's columns."""
+    odds = np.exp(-weights @ columns)
+    chances = 1 / (1 + odds)
+    against = odds * chances
+    return weights @ negatives - np.log(chances).sum(), negatives - columns @ against, chances * against
 
 
 def _newton(columns: np.ndarray, y: np.ndarray, settings: LogisticRegression) -> np.ndarray | None:
     """Newton's method from zero under an L2 penalty, with the stopping rule of `newton-cholesky`."""
     penalty = np.append(np.full(len(columns) - 1, 1 / settings.C), 0)
-    weights, tolerance, y = np.zeros(len(columns)), settings.tol * len(y), y.astype(float)
+    weights, tolerance, negatives = np.zeros(len(columns)), settings.tol * len(y), columns @ ~y
     loss, gradient, curvature = len(y) * np.log(2), columns @ (0.5 - y), 0.25
     for _ in range(settings.max_iter):
         hessian = (columns * curvature) @ columns.T + np.diag(penalty)
@@ -101,7 +102,7 @@ def _newton(columns: np.ndarray, y: np.ndarray, settings: LogisticRegression) ->
         if failed or root.diagonal().min() ** 2 < 1e-4 * hessian.diagonal().max():
             return None
         weights, before, promised = weights + step, loss, -gradient @ step
-        loss, gradient, curvature = _at(weights, columns, y)
+        loss, gradient, curvature = _at(weights, columns, negatives)
         loss, gradient = loss + penalty @ weights**2 / 2, gradient + penalty * weights
         if not loss <= before - promised / 2048:
             return None
@@ -114,18 +115,18 @@ def _sparse_newton(columns: np.ndarray, y: np.ndarray, settings: LogisticRegress
     """Newton's method under an L1 penalty, as `liblinear` takes it."""
     from dartboard.models.descent import Descent  # Numba takes a while to load.
 
-    C, weights, y = settings.C, np.zeros(len(columns)), y.astype(float)
+    C, weights, negatives = settings.C, np.zeros(len(columns)), columns @ ~y
     loss, gradient, curvature = len(y) * np.log(2), columns @ (0.5 - y), 0.25
     descent = Descent(len(columns), len(y), settings.random_state)
     tolerance = settings.tol * min(y.sum(), len(y) - y.sum()) / len(y)
     for _ in range(settings.max_iter):
-        if descent.settled(weights, C * gradient, tolerance):
+        if descent.settled(weights, slopes := C * gradient, tolerance):
             return weights
-        if (moved := descent.step(weights, C * gradient, C * (columns * curvature) @ columns.T)) is None:
+        if (moved := descent.step(weights, slopes, (columns * (C * curvature)) @ columns.T)) is None:
             return None
         grown, before = np.abs(moved).sum() - np.abs(weights).sum(), loss
-        promised = C * gradient @ (moved - weights) + grown
-        weights, (loss, gradient, curvature) = moved, _at(moved, columns, y)
+        promised = slopes @ (moved - weights) + grown
+        weights, (loss, gradient, curvature) = moved, _at(moved, columns, negatives)
         if not C * (loss - before) + grown <= promised / 100:
             return None
     return None
