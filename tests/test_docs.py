@@ -41,7 +41,7 @@ REAL_DATA = ROOT.parent / "shared" / "data"
 ELSEWHERE = {
     r"python -m venv|(source |\. )\.venv|pip install": "test_package.py",
     r"dartboard init|cd |dvc |git (add|commit)": "test_pipeline.py",
-    r"dartboard ui": "test_commands.py",
+    r"dartboard ui": "test_ui.py",
     r".*mlflow models serve|.*/invocations": "test_serving.py",
     r"ray |mlflow server|export MLFLOW_TRACKING_URI": "test_cluster.py",
 }

@@ -2,13 +2,11 @@ import subprocess
 import sys
 
 import pytest
-from shells import server, shell
+from shells import shell
 
 from dartboard.cli import COMMANDS, main
 from dartboard.cli.completion import complete
-from dartboard.outputs import Outputs
 from dartboard.storage import cache_folder, cached
-from dartboard.tracking import Tracker
 
 
 def test_help_loads_no_heavy_library():
@@ -50,13 +48,6 @@ def test_the_completion_script_works_in_bash():
         'eval "$(dartboard completion)"; COMP_LINE="dartboard run dataset=dir"; COMP_POINT=25; _dartboard'
     )
     assert shell(script + '; echo "${COMPREPLY[@]}"') == "direction\n"
-
-
-def test_the_ui_serves_the_tracked_runs():
-    run_id = Tracker().log("a run", {"model": "gaussian_nb"}, Outputs({"f1": 0.5}))
-    with server("dartboard ui --port") as client:
-        assert "<title>MLflow" in client.get("/").text
-        assert "gaussian_nb" in client.get("/api/2.0/mlflow/runs/get", params={"run_id": run_id}).text
 
 
 def test_the_cache_is_keyed_by_content_and_clearing_it_spares_other_files():

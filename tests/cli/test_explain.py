@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 import dartboard
 from dartboard.cli import main
 from dartboard.explanation import Explanation
+from dartboard.report.explanation.files import write_explanation
 from dartboard.tracking import Tracker
 
 SETTINGS = [
@@ -47,6 +48,13 @@ def test_a_run_is_explained_as_its_result_would_be_and_the_report_shows_it(store
     assert not any("Fitted again" in note or "examined" in note for note in found.notes)
     assert pl.read_csv(record.read("explanation_decay.csv"))["horizon"].unique().to_list() == [1, 3]
     assert "Importance by feature" in section() and record.read("explanation.png")
+    Path("out").mkdir()
+    Path("out/mine.csv").touch()
+    write_explanation(found, Path("out"))
+    assert main(["explain", record.run_id, "--parts", "segments", "--out", "out"]) == 0
+    left = {name for name in Tracker().artifact_names(record.run_id) if name.startswith("explanation")}
+    assert left == {"explanation.json", "explanation_segments.csv"}
+    assert {file.name for file in Path("out").iterdir()} == {"explanation.json", "segments.csv", "mine.csv"}
 
 
 def test_once_the_prices_have_grown_the_stored_model_serves_for_its_own_fold():

@@ -26,3 +26,11 @@ def test_report_prints_writes_and_tags_and_an_export_gives_the_same_files(capsys
     assert main(["report", "--results", "results", "--out", "보고서"]) == 0
     for name in ("index.html", "leaderboard.csv", "leaderboard.md"):
         assert Path("보고서", name).read_bytes() == Path("report", name).read_bytes()
+
+    assert main(["report", "--port", "5055"]) == 0
+    assert "http://127.0.0.1:5055/#/experiments/" in Path("report/leaderboard.csv").read_text("utf-8")
+    for left, file in zip((1, 0), list(Path("mlruns").rglob("evidence.json")), strict=True):
+        file.unlink()
+        capsys.readouterr()
+        assert main(["report"]) == (0 if left else 2)
+        assert file.parents[1].name in "".join(capsys.readouterr())

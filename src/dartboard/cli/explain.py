@@ -56,9 +56,8 @@ def main(argv: list[str]) -> int:
 
     from dartboard.core.explaining import Options
     from dartboard.experiment.explaining import explain_factors, explain_run
-    from dartboard.report.explanation.files import explanation_files
+    from dartboard.report.explanation.files import write_explanation
     from dartboard.report.explanation.findings import print_explanation
-    from dartboard.storage import atomic
 
     options = Options(**given, **({"horizons": arguments.horizons} if arguments.horizons else {}))
     with Console(stderr=True).status("Reading data") as status:
@@ -70,9 +69,7 @@ def main(argv: list[str]) -> int:
     if runs:
         print(f"\nThe tables are logged to run {run_id}. `dartboard report` shows them.")
     if out := arguments.out or (None if runs else Path("factors")):
-        for name, content in explanation_files(found, prefix="").items():
-            with atomic(out / name) as partial:
-                partial.write_bytes(content)
+        write_explanation(found, out)
         print(f"\nWrote {', '.join(f'{name}.csv' for name in found.tables)} and the plots to {out}.")
     return 0
 

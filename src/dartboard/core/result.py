@@ -253,6 +253,8 @@ class Result:
             "test_set": evidence.test_set,
             "baselines": json.dumps(self.baselines),
         }
+        if symbols := self.predictions["symbol"].drop_nulls().unique().sort().to_list():
+            tags["test_symbols"] = ", ".join(symbols) if len(symbols) <= 3 else f"{len(symbols):,} symbols"
         return outputs | self._weighed[1] | Outputs({"n_test": evidence.rows}, curves, tags)
 
 

@@ -109,7 +109,7 @@ def _made_with(
             f"label.{key}": value for key, value in vars(rule).items() if isinstance(value, int | float)
         }
     found |= {key: str(value) for key, value in given.items() if isinstance(value, str | Path | int | float)}
-    found["data.symbols"] = data.symbols and ",".join(data.symbols)
+    found["data.symbols"] = ",".join(data.symbols or ())
     return tuple((key, text) for key, text in found.items() if text)
 
 

@@ -14,8 +14,8 @@ MAX_NAME, MAX_TEXT = 250, 5000
 OWN_TAG = re.compile(
     r"""(mlflow\.|caveat_|input_|git_|checkpoint|winner_).* | refit(_of)? | fitted_by | blend_of | study(_id)?
     | fingerprint | configuration | command | overrides | error | model_not_stored | trial | state | note
-    | task | headline | baselines | classes | test_set | chronological | leaky | simulated | market
-    | verdict | beats_baseline | adds_to_baseline | pays_after_costs
+    | task | headline | baselines | classes | test_set | test_symbols | chronological | leaky | simulated
+    | market | verdict | beats_baseline | adds_to_baseline | pays_after_costs
     | capital | delisting_value | never_traded | survivors_only | pretraining_end | too_good_to_be_true""",
     re.VERBOSE,
 )

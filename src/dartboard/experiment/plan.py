@@ -29,7 +29,7 @@ from dartboard.experiment.overrides import Override, check_size, parse, typed
 from dartboard.experiment.own_code import named_modules
 from dartboard.experiment.unread import unused_inputs
 from dartboard.outputs import Outputs
-from dartboard.tracking.names import run_name, without_unused
+from dartboard.tracking.names import run_name, varied_first, without_unused
 from dartboard.tracking.provenance import Input, dvc_hash, secrets
 
 AXES = ("dataset", "label", "features", "model", "validation")
@@ -182,7 +182,8 @@ def _told_apart(jobs: list[Job]) -> list[Job]:
         ]
         for job in jobs
     )
-    return [replace(job, name=" ".join([job.name, *words])) for job, words in zip(jobs, own, strict=True)]
+    names = varied_first([" ".join([job.name, *words]) for job, words in zip(jobs, own, strict=True)])
+    return [replace(job, name=name) for job, name in zip(jobs, names, strict=True)]
 
 
 def inputs_of(data: Data) -> tuple[Input, ...]:

@@ -96,11 +96,11 @@ class Explanation:
     def log(self, run: str) -> None:
         """Add it to a tracked run, such as the one that `Result.log` returns. The report then shows it."""
         from dartboard.report.explanation.files import explanation_files
-        from dartboard.tracking import Tracker
+        from dartboard.tracking import Tracker, replace_files
 
         tracker = Tracker()
         run_id = tracker.run_id(run)
-        tracker.write_files(tracker.client.get_run(run_id), explanation_files(self))
+        replace_files(tracker, run_id, explanation_files(self), ("explanation_", "explanation."))
         tracker.set_tags({run_id: {TAG: "true"}})
 
     def to_bytes(self) -> bytes:

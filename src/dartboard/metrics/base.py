@@ -71,7 +71,7 @@ class Metric:
     def text(self, value: float, sign: str = "-") -> str:
         """A value for reading. `sign="+"` marks one above zero too."""
         if isnan(value):
-            return "–"
+            return "-"
         if self.percent:
             return f"{value:{sign}z,.1%}"
         if self.bounds[1] > 1 and not self.higher_is_better and 0 < abs(value) < 0.1:

@@ -31,16 +31,23 @@ class Chart:
     x_ticks: Ticks
     y_ticks: Ticks
     paths: list[tuple[Line, str]]
+    x_range: tuple[float, float] = (0, 1)
+
+    def across(self, x: Sequence[float] | np.ndarray) -> np.ndarray:
+        return np.interp(_numbers(x), self.x_range, (LEFT, RIGHT))
 
 
-def chart(title: str, note: str, lines: list[Line], x_label: str = "") -> Chart | None:
-    """An undefined value leaves a gap. With nothing to draw, there is no chart."""
+def chart(
+    title: str, note: str, lines: list[Line], x_label: str = "", hidden: Sequence[Line] = ()
+) -> Chart | None:
+    """An undefined value leaves a gap. With nothing to draw, there is no chart. `hidden` lines get room."""
     lines = [line for line in lines if np.isfinite(line.y).any()]
     if not lines:
         return None
     dated = np.asarray(lines[0].x).dtype.kind == "M"
-    xs = [date2num(line.x) if dated else np.asarray(line.x, dtype=float) for line in lines]
-    x_range, x_ticks = (_date_axis if dated else _number_axis)(np.concatenate(xs))
+    xs = [_numbers(line.x) for line in lines]
+    ends = [_numbers(np.concatenate([line.x for line in hidden]))] if hidden else []
+    x_range, x_ticks = (_date_axis if dated else _number_axis)(np.concatenate([*xs, *ends]))
     y_range, y_ticks = _number_axis(np.concatenate([line.y for line in lines]))
 
     def across(values: np.ndarray | float) -> np.ndarray:
@@ -56,7 +63,13 @@ def chart(title: str, note: str, lines: list[Line], x_label: str = "") -> Chart 
         [(float(across(value)), label) for value, label in x_ticks],
         [(float(up(value)), label) for value, label in y_ticks],
         [(line, _path(across(x), up(line.y))) for line, x in zip(lines, xs, strict=True)],
+        x_range,
     )
+
+
+def _numbers(x: Sequence[float] | np.ndarray) -> np.ndarray:
+    values = np.asarray(x)
+    return date2num(values) if values.dtype.kind == "M" else values.astype(float)
 
 
 def _path(x: np.ndarray, y: np.ndarray) -> str:

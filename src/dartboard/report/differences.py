@@ -65,7 +65,7 @@ def portfolio(backtest: Backtest, curve: pl.DataFrame) -> list[str]:
     names = [name for name in curve.columns if name in _FIGURES]
     rows = [["capital", *(_FIGURES[name][0] for name in names)]]
     for row in curve.fill_null(nan).iter_rows(named=True):
-        cells = ("–" if isnan(row[name]) else f"{row[name]:{_FIGURES[name][1]}}" for name in names)
+        cells = ("-" if isnan(row[name]) else f"{row[name]:{_FIGURES[name][1]}}" for name in names)
         rows.append([f"{row['capital']:,.15g}", *cells])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return lines + ["  ".join(map(str.rjust, row, widths)) for row in rows]

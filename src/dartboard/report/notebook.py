@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from dartboard.metrics import METRICS
-from dartboard.report import differences, tables, wording
+from dartboard.report import differences, subjects, tables, wording
 from dartboard.report.terminal import print_boards
 from dartboard.verdicts import Board
 
@@ -29,5 +29,11 @@ def as_html(boards: list[Board], files: Mapping[str, bytes]) -> str:
     environment = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
     pictures = {name: b64encode(content).decode() for name, content in files.items() if name.endswith(".png")}
     return environment.get_template("notebook.html").render(
-        boards=boards, pictures=pictures, say=wording, tables=tables, metrics=METRICS, most=MAX_ROWS
+        boards=boards,
+        pictures=pictures,
+        say=wording,
+        subjects=subjects,
+        tables=tables,
+        metrics=METRICS,
+        most=MAX_ROWS,
     )

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from dartboard.metrics import BESIDE_HEADLINE, Metric
-from dartboard.report import wording
+from dartboard.report import subjects, wording
 from dartboard.verdicts import Board
 from dartboard.verdicts.pairs import paired_view
 
@@ -50,11 +50,12 @@ def markdown_table(table: pl.DataFrame) -> str:
 
 def markdown_report(boards: list[Board]) -> str:
     blocks = ["# Leaderboard", _plain(" ".join(wording.opening(boards)))]
-    for board in boards:
+    blocks += [subjects.SCHEMES * subjects.uses_schemes(boards), *map(_plain, boards[0].damaged)]
+    for board, title in zip(boards, subjects.titles(boards), strict=True):
         blocks += [
-            f"## {_plain(wording.title(board))}",
+            f"## {_plain(title)}",
             f"**{_plain(wording.answer(board))}** {_plain(wording.reason(board))}",
-            _plain(f"{wording.scope(board)}. {' '.join(board.shared)}"),
+            _plain(f"{subjects.about(board)} {' '.join(board.shared)}"),
             markdown_table(readable(board)).rstrip(),
             _plain(wording.paired(view, board.leader.headline)) if (view := paired_view(board)) else "",
             "\n".join(f"- {_plain(caveat)}" for caveat in wording.caveats(board)),

@@ -1,21 +1,23 @@
 """The short table that ends a run."""
 
 from collections.abc import Collection
+from itertools import zip_longest
 from math import isnan
 from typing import IO
 
-from rich import box
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
-from dartboard.report import wording
+from dartboard.report import subjects, wording
 from dartboard.verdicts import Board, Row
 from dartboard.verdicts.pairs import paired_view
 
 MAX_ROWS = 10
 MAX_BOARDS = 12
 """Past this, as in a sweep over many symbols, only the opening sentences cover the rest."""
+_NAME, _RIGHT, _ROOMY = 1, (0, 2, 3, 4), 24
+"""The column of names, those of numbers, and the width of names at which columns can be two apart."""
 
 
 def print_boards(
@@ -23,11 +25,11 @@ def print_boards(
 ) -> None:
     """A short table and the verdict for each board. The rows of the run ids in `focus` are always shown."""
     console = Console(file=file, markup=False, highlight=False, emoji=False, force_jupyter=False)
-    for board in boards[:MAX_BOARDS]:
+    for board, title in zip(boards[:MAX_BOARDS], subjects.titles(boards), strict=False):
         shown = _shown(board, set(focus or ()))
-        console.print(f"\n{wording.title(board)}", style="bold")
-        console.print(wording.scope(board), style="dim")
-        console.print(_table(board, shown))
+        console.print(f"\n{title}", style="bold")
+        console.print(subjects.about(board), style="dim")
+        _print_table(console, _cells(board, shown))
         if hidden := len(board.rows) - len(shown):
             console.print(f"{hidden:,} more in the page that `dartboard report` writes.", style="dim")
         answer = Text(wording.answer(board), "bold green" if board.winners() else "bold")
@@ -40,6 +42,8 @@ def print_boards(
         console.print(f"\n{len(boards) - MAX_BOARDS:,} more test sets in the page.", style="dim")
     if len(boards) > 1:
         console.print("", *wording.opening(boards), sep="\n", style="bold")
+    if any(map(paired_view, boards)):
+        console.print("", subjects.SCHEMES, sep="\n", style="dim")
     if caveats := dict.fromkeys(caveat for board in boards for caveat in wording.caveats(board)):
         console.print("", *caveats, sep="\n", style="dim")
     if boards and boards[0].damaged:
@@ -53,35 +57,43 @@ def _shown(board: Board, focus: set[str]) -> list[tuple[int, Row]]:
     return sorted(ranked[:MAX_ROWS], key=lambda item: item[0])
 
 
-def _table(board: Board, shown: list[tuple[int, Row]]) -> Table:
+def _cells(board: Board, shown: list[tuple[int, Row]]) -> list[tuple[list[str], str]]:
+    """Each line's cells and its style, the header first."""
     headline = board.leader.headline
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    table.add_column("#", justify="right", no_wrap=True)
-    table.add_column("model", overflow="fold")
-    for name in (headline.title, "95% interval", "p"):
-        table.add_column(name, justify="right", no_wrap=True)
-    for name in ("verdict", "adds", "pays"):
-        table.add_column(name, no_wrap=True)
+    lines = [(["#", "model", headline.title, "95% interval", "p", "verdict", "adds", "pays"], "bold")]
     for rank, row in shown:
-        score, verdict = headline.text(row.score), row.verdict
-        if not isnan(row.spread):
-            score += f"\n±{headline.text(row.spread)}"
-        seeds = f"\nmean ± sd of {len(row.runs)} seeds" if len(row.runs) > 1 else ""
+        verdict, style = row.verdict, "green" if row.verdict.beats else ""
         pays = f"{verdict.pays}, {wording.earned(row)}" if row.evidence.returns else str(verdict.pays)
-        cells = (
-            wording.p_text(verdict.beats.p_value),
-            wording.VERDICTS[verdict.status],
-            str(verdict.adds),
-            pays,
-        )
-        table.add_row(
-            str(rank),
-            row.name + seeds,
-            score,
-            wording.interval(row),
-            *cells,
-            style="green" if verdict.beats else None,
-        )
+        figures = headline.text(row.score), wording.interval(row), wording.p_text(verdict.beats.p_value)
+        answers = wording.VERDICTS[verdict.status], str(verdict.adds), pays
+        lines.append(([str(rank), row.name, *figures, *answers], style))
+        if not isnan(row.spread):
+            lines.append((["", f"sd of {len(row.runs)} seeds", f"±{headline.text(row.spread)}"], style))
     for name, value in board.leader.baselines.items():
-        table.add_row("", wording.spoken(name), headline.text(value), "", "", "baseline", style="dim")
-    return table
+        lines.append((["", wording.spoken(name), headline.text(value), "", "", "baseline"], "dim"))
+    return lines
+
+
+def _print_table(console: Console, lines: list[tuple[list[str], str]]) -> None:
+    """A name that is too long for its column gets the whole width, and its figures the next line."""
+    columns = zip_longest(*(cells for cells, _ in lines), fillvalue="")
+    widths = [max(map(cell_len, column)) for column in columns]
+    left = console.width - sum(widths) + widths[_NAME]
+    gap = 2 if left - 2 * (len(widths) - 1) >= min(widths[_NAME], _ROOMY) else 1
+    widths[_NAME] = max(min(widths[_NAME], left - gap * (len(widths) - 1)), len("model"))
+    for number, (cells, style) in enumerate(lines):
+        if cell_len(cells[_NAME]) > widths[_NAME]:
+            indent = widths[0] + gap
+            first, *rest = Text(cells[_NAME]).wrap(console, max(console.width - indent, _ROOMY))
+            starts = [cells[0].rjust(widths[0]).ljust(indent), *[" " * indent] * len(rest)]
+            for start, part in zip(starts, [first, *rest], strict=True):
+                console.print(start + part.plain.rstrip(), style=style, soft_wrap=True)
+            cells = ["", "", *cells[2:]]
+        padded = (
+            " " * (width - cell_len(cell)) + cell if index in _RIGHT else set_cell_size(cell, width)
+            for index, (cell, width) in enumerate(zip(cells, widths, strict=False))
+        )
+        console.print((" " * gap).join(padded).rstrip(), style=style, soft_wrap=True)
+        if not number:
+            rule = "-" if console.options.ascii_only else "─"
+            console.print(rule * min(sum(widths) + gap * (len(widths) - 1), console.width))

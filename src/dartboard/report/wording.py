@@ -32,7 +32,7 @@ def spoken(name: str) -> str:
 
 
 def interval(row: Row) -> str:
-    return " to ".join(map(row.headline.text, row.evidence.interval)) if row.testable else "–"
+    return " to ".join(map(row.headline.text, row.evidence.interval)) if row.testable else "-"
 
 
 def seeds(row: Row) -> str:
@@ -46,35 +46,12 @@ def earned(row: Row, by: str = "strategy") -> str:
 
 def p_text(p_value: float) -> str:
     return (
-        "–" if isnan(p_value) else "<0.001" if p_value < 0.001 else f"{p_value:.{3 if p_value < 0.1 else 2}f}"
+        "-" if isnan(p_value) else "<0.001" if p_value < 0.001 else f"{p_value:.{3 if p_value < 0.1 else 2}f}"
     )
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def title(board: Board) -> str:
-    """What was predicted: the dataset, the label rule, and the symbols if they were chosen."""
-    row = board.leader
-    symbols = [text.partition("=")[2] for text in board.shared if text.startswith("data.symbols=")]
-    symbols = [text if len(text) <= 40 else f"{text[:40]}…" for text in symbols]
-    details = [f"{row.param('label')} labels" if row.param("label") else "", *symbols]
-    details += [
-        "simulated data" if board.evidence.simulated else "",
-        "" if row.evidence.chronological else "not chronological",
-    ]
-    return ", ".join(filter(None, [row.param("dataset"), *details]))
-
-
-def scope(board: Board) -> str:
-    edges = board.evidence.edges
-    period = f"{edges[0][:10]} to {edges[-1][:10]}" if edges else "undated"
-    given = dict(text.partition("=")[::2] for text in board.shared)
-    read = [name for name in ("filings", "texts", "prices") if board.leader.tag(f"input_{name}")]
-    files = [given.get(f"data.{name}", "null") for name in read]
-    source = next((f", from {file}" for file in files if file != "null"), "")
-    return f"{counted(board.evidence.rows, 'test sample')}, {period}{source}"
 
 
 def outcome(board: Board) -> str:

@@ -1,13 +1,14 @@
 """What a run is called in MLflow, whose table shows only the start of a name."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PureWindowsPath
 from typing import Any
 
 from dartboard.datasets.source import MARKET_TABLES, TABLES
 
-MAX_VALUE = 24
+MAX_VALUE, LONG_NAME = 24, 50
 _FILES = {f"data.{name}" for name in (*TABLES, "bodies", "labels")}
 _UNNAMED = re.compile(
     r"--.*|(mlflow|hydra|launcher)\b.*|dataset|label|model|validation|experiment|store_model"
@@ -32,6 +33,24 @@ def run_name(
     words += [_word(key, value) for key, value in named]
     words += [names["dataset"], "(simulated)" * simulated]
     return " ".join(dict.fromkeys(filter(None, words)))
+
+
+def varied_first(names: Sequence[str]) -> list[str]:
+    """The names of one sweep. In a long one, the words that its model's other cells share go to the end.
+
+    Examples
+    --------
+    >>> varied_first([f"mlp wfv learning_rate=0.001 epochs=100 seed={n} direction" for n in (0, 1)])[1]
+    'mlp wfv seed=1 learning_rate=0.001 epochs=100 direction'
+    """
+    split = [name.split(" ") for name in names]
+    counts = Counter((*words[:2], word) for words in split for word in words[2:])
+    return [
+        " ".join([*words[:2], *sorted(words[2:], key=lambda word: counts[*words[:2], word])])
+        if len(name.removesuffix(" (simulated)")) > LONG_NAME
+        else name
+        for name, words in zip(names, split, strict=True)
+    ]
 
 
 def told_apart(name: str, params: Mapping[str, str], namesake: Mapping[str, str]) -> str:
@@ -59,15 +78,15 @@ def _word(key: str, value: Any) -> str:
     if section == "data.tables":
         return "" if value is None else f"+{last}"
     if key in _FILES:
-        return "" if value is None else _file(str(value), last)
+        return "" if value is None else file_word(str(value), last)
     if key in ("data.symbols", "data.embedded", "data.interval", "features"):
         if value in (None, "simulated"):
             return ""
-        return _short(",".join(map(str, value))) if isinstance(value, list) else _file(str(value), last)
+        return _short(",".join(map(str, value))) if isinstance(value, list) else file_word(str(value), last)
     return f"{last}={_short('null' if value is None else str(value))}"
 
 
-def _file(path: str, table: str) -> str:
+def file_word(path: str, table: str) -> str:
     """Its name, or its folder's where the name says only which table it is."""
     file = PureWindowsPath(path)  # It takes either kind of slash.
     name = file.stem if file.suffix.lower() in (".csv", ".parquet", ".xlsx", ".txt") else file.name

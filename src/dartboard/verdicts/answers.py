@@ -42,7 +42,7 @@ class Answer:
         return bool(self.yes)
 
     def __str__(self) -> str:
-        return {True: "yes", False: "no", None: "–"}[self.yes]
+        return {True: "yes", False: "no", None: "-"}[self.yes]
 
 
 @dataclass(frozen=True)

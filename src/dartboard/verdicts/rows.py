@@ -112,7 +112,8 @@ class Row:
     def overrides(self) -> list[str]:
         """Without the seed, and without the choices that have a column of their own."""
         shown = ("seed", "dataset", "label", "model", "validation")
-        return [text for text in self.runs[0].overrides if text.lstrip("+").partition("=")[0] not in shown]
+        given = (text for text in self.runs[0].overrides if text != "data.prices=null")  # It is the default.
+        return [text for text in given if text.lstrip("+").partition("=")[0] not in shown]
 
     def standing(self, score: float) -> float:
         """A sort key that puts the best score first and an undefined one last."""

@@ -11,7 +11,7 @@ from dartboard.verdicts.answers import TAGS
 from dartboard.verdicts.boards import Board
 from dartboard.verdicts.rows import Row
 
-_LOGGED = ("added_rank_ic", "added_correlation", "darts_p_value")
+_LOGGED = ("tp", "fp", "tn", "fn", "added_rank_ic", "added_correlation", "darts_p_value")
 
 
 def leaderboard(boards: Sequence[Board]) -> pl.DataFrame:

@@ -1,7 +1,9 @@
 """An explanation as HTML, in the report or a notebook, and as the files of a run."""
 
 from base64 import b64encode
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import polars as pl
 
@@ -11,7 +13,9 @@ from dartboard.report.charts import Chart
 from dartboard.report.explanation.findings import findings
 from dartboard.report.explanation.panels import Panel, panels
 from dartboard.report.explanation.plots import charts_of, picture
+from dartboard.report.stored import Stored
 from dartboard.spreadsheets import csv_bytes
+from dartboard.storage import atomic
 from dartboard.verdicts import Board
 
 MAX_EXPLAINED = 6
@@ -48,19 +52,24 @@ class View:
         return [
             (
                 str(part["horizon"][0]),
-                ["–" if value is None else f"{value:+z.2%}" for value in part["excess"]],
+                ["-" if value is None else f"{value:+z.2%}" for value in part["excess"]],
             )
             for part in table.partition_by("horizon")
         ]
 
 
-def explained(board: Board) -> list[tuple[str, View]]:
-    """The best rows that have an explanation, each by its name."""
-    runs = [(row, next((run for run in row.runs if TAG in run.tags), None)) for row in board.rows]
-    stored = [
-        (row, run.read(ARTIFACT)) for row, run in [pair for pair in runs if pair[1]][:MAX_EXPLAINED] if run
+def explained(board: Board, stored: Stored) -> list[tuple[int, str, View]]:
+    """The best rows that have an explanation, each with its rank and name."""
+    runs = [
+        (rank, row, run)
+        for rank, row in enumerate(board.rows, 1)
+        for run in [run for run in row.runs if TAG in run.tags][:1]
     ]
-    return [(row.name, View(Explanation.from_bytes(content))) for row, content in stored if content]
+    return [
+        (rank, row.name, View(found))
+        for rank, row, run in runs[:MAX_EXPLAINED]
+        if (found := stored.read(run, ARTIFACT, Explanation.from_bytes))
+    ]
 
 
 def as_html(found: Explanation) -> str:
@@ -80,3 +89,16 @@ def explanation_files(found: Explanation, prefix: str = "explanation_") -> dict[
     files = {f"{prefix}{name}.csv": csv_bytes(table) for name, table in found.tables.items()}
     drawn = picture(found)
     return files | ({"explanation.png": drawn} if drawn else {}) | {ARTIFACT: found.to_bytes()}
+
+
+def write_explanation(found: Explanation, out: Path) -> None:
+    """Into a folder, in place of all that an earlier explanation left there. Other files stay."""
+    files, earlier = explanation_files(found, prefix=""), []
+    with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+        tables = Explanation.from_bytes((out / ARTIFACT).read_bytes()).tables
+        earlier = ["explanation.png", *(f"{name}.csv" for name in tables)]
+    for name in set(earlier) - files.keys():
+        (out / name).unlink(missing_ok=True)
+    for name, content in files.items():
+        with atomic(out / name) as partial:
+            partial.write_bytes(content)

@@ -41,7 +41,7 @@ class Panel:
 
 
 def signed(value: float | None) -> str:
-    return "–" if value is None else f"{value:+z.3f}"
+    return "-" if value is None else f"{value:+z.3f}"
 
 
 def excludes_zero(row: Values) -> bool:
@@ -78,8 +78,8 @@ def panels(found: Explanation) -> list[Panel]:
 
 def factors_panel(found: Explanation, most: int) -> Panel:
     def cells(row: Values) -> list[str]:
-        icir = "–" if row["icir"] is None else f"{row['icir']:+z.2f}"
-        spread = "–" if row["spread"] is None else f"{row['spread']:+z.4f}"
+        icir = "-" if row["icir"] is None else f"{row['icir']:+z.2f}"
+        spread = "-" if row["spread"] is None else f"{row['spread']:+z.4f}"
         return [row["factor"], signed(row["ic"]), _interval(row), icir, spread, _p(row)]
 
     note = (
@@ -116,7 +116,7 @@ def _segments(found: Explanation) -> Panel:
 
 def _words(found: Explanation) -> list[Panel]:
     def cells(row: Values) -> list[str]:
-        rate = "–" if row["rate"] is None else f"{row['rate']:.0%}"
+        rate = "-" if row["rate"] is None else f"{row['rate']:.0%}"
         return [row["word"], signed(row["effect"]), f"{row['samples']:,}", rate]
 
     shown = []
@@ -150,7 +150,7 @@ def _rows(table: pl.DataFrame, figure: str, cells: Callable[[Values], list[str]]
 
 
 def _interval(row: Values) -> str:
-    return "–" if row["low"] is None else f"{signed(row['low'])} to {signed(row['high'])}"
+    return "-" if row["low"] is None else f"{signed(row['low'])} to {signed(row['high'])}"
 
 
 def _p(row: Values) -> str:
