@@ -1,10 +1,12 @@
-"""Fine-tuning and prediction beside the Hugging Face Trainer and pipeline, on a subset of phrasebank-ko.
+"""Fine-tuning ALBERT-base as `model=kb_albert`, beside the Hugging Face Trainer, on PhraseBank in English.
 
-    python benchmarks/finetuning.py [DATA] [--texts 720]
+    python benchmarks/finetuning.py [DATA] [--inputs short long headlines] [--texts 400] [--epochs 5]
 
-Both sides get the Trainer's defaults (batches of 8, a rate of 5e-5 falling to 0, no warm-up, weight decay or
-class weights) for one epoch, and are timed from loading the checkpoint. The Trainer is spared its saving.
-The slower comparisons take fewer texts, and dartboard is timed again on those same texts.
+The Trainer groups texts by length, uses bfloat16 if the CPU has it, and is spared its saving. It tries both
+its attention kernels on a batch first, and trains with the quicker. Both sides take batches of 16 and the
+paper's rate, with the same warm-up and weight decay, and are timed from loading the checkpoint. `long` is 32
+texts of 512 tokens for one epoch. `headlines` is `distil_mbert` on Korean, for two epochs, with the label of
+whether a headline tells of a share issue.
 """
 
 import argparse
@@ -13,25 +15,34 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 import transformers
 from sklearn.metrics import f1_score
 
 from dartboard.datasets import text
 from dartboard.datasets.source import Data
+from dartboard.experiment.config import compose
+from dartboard.experiment.inputs import build_model
+from dartboard.models.text.arithmetic import HAS_BFLOAT16
 from dartboard.models.text.checkpoints import Checkpoint, quiet
-from dartboard.models.text.transformer import TransformerClassifier
 from dartboard.validation import RandomHoldout, Timeline
 
+ALBERT = ["model=kb_albert", "model.checkpoint=albert/albert-base-v2"]
 
-def phrasebank(data):
-    """The training part of the 80/20 split, shuffled. The test part is left for the accuracy figures."""
+
+def phrasebank(data, column):
+    """Texts and classes of the two parts of the 80/20 split, each shuffled."""
     path = data / "sentiment" / "phrasebank-ko.csv"
-    table = text.build(Data(texts=path, text_column="kor_sentence", label_column="labels")).table
+    table = text.build(Data(texts=path, text_column=column, label_column="labels")).table
     texts, y = table["text"].to_numpy(), table["target"].to_numpy()
-    ((train, _),) = RandomHoldout(test_size=0.2).folds(Timeline(len(y)), y)
-    rows = np.random.default_rng(0).permutation(train)
-    return texts[rows], y[rows]
+    (parts,) = RandomHoldout(test_size=0.2).folds(Timeline(len(y)), y)
+    return [(texts[rows], y[rows]) for rows in map(np.random.default_rng(0).permutation, parts)]
+
+
+def joined(sentences, count):
+    """Texts of over 512 tokens."""
+    return [" ".join(sentences[26 * i : 26 * (i + 1)]) for i in range(count)]
 
 
 def timed(work, *arguments, **options):
@@ -39,85 +50,105 @@ def timed(work, *arguments, **options):
     return work(*arguments, **options), time.perf_counter() - started
 
 
-def ours(folder, texts, y):
-    settings = {"epochs": 1, "batch_size": 8, "warmup": 0, "weight_decay": 0, "class_weight": None}
-    return TransformerClassifier(folder, truncation="head", random_state=0, **settings).fit(texts, y)
-
-
-def trainer(folder, texts, y, padding=False, **options):
-    transformers.set_seed(0)
+def trainer(settings, texts, y, attention):
+    """Returns a function from texts to classes."""
+    transformers.set_seed(settings.random_state)
+    folder = Checkpoint.find(settings.checkpoint).folder
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, num_labels=3)
-    encoded = tokenizer(list(texts), truncation=True, max_length=512, padding=padding)
-    rows = [{name: encoded[name][i] for name in encoded} | {"label": int(y[i])} for i in range(len(y))]
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(
+        folder, num_labels=int(max(y)) + 1, attn_implementation=attention
+    )
+
+    def rows(texts):
+        return [dict(tokenizer(each, truncation=True, max_length=512)) for each in texts]
+
     with tempfile.TemporaryDirectory() as out:
         arguments = transformers.TrainingArguments(
             out,
-            num_train_epochs=1,
+            num_train_epochs=settings.epochs,
+            per_device_train_batch_size=settings.batch_size,
+            learning_rate=settings.learning_rate,
+            warmup_steps=settings.warmup,
+            weight_decay=settings.weight_decay,
+            train_sampling_strategy="group_by_length",
+            bf16=HAS_BFLOAT16,
+            use_cpu=not torch.cuda.is_available(),
+            seed=settings.random_state,
             save_strategy="no",
             report_to="none",
             disable_tqdm=True,
-            dataloader_pin_memory=torch.cuda.is_available(),
-            **options,
         )
-        loop = transformers.Trainer(model, arguments, train_dataset=rows, processing_class=tokenizer)
+        labelled = [row | {"label": int(label)} for row, label in zip(rows(texts), y, strict=True)]
+        loop = transformers.Trainer(model, arguments, train_dataset=labelled, processing_class=tokenizer)
         loop.remove_callback(transformers.PrinterCallback)
         loop.train()
-    return transformers.pipeline("text-classification", model=model.eval(), tokenizer=tokenizer)
 
+    def predict(texts):
+        order = np.argsort([len(each) for each in texts])
+        return loop.predict(rows(np.asarray(texts)[order])).predictions.argmax(1)[np.argsort(order)]
 
-def report(name, n, peer, own):
-    print(f"{name:<36}{n:>6}{peer:>9.1f}{own:>11.1f}{peer / own:>7.2f}x", flush=True)
+    return predict
 
 
 def macro_f1_gap(y, own, peer):
     """Each side's macro F1, and a 95% paired bootstrap interval for ours less the peer's."""
-    draws = np.random.default_rng(0).integers(len(y), size=(500, len(y)))
+    draws = np.random.default_rng(0).integers(len(y), size=(300, len(y)))
     gaps = [f1_score(y[d], own[d], average="macro") - f1_score(y[d], peer[d], average="macro") for d in draws]
     return *(f1_score(y, p, average="macro") for p in (own, peer)), *np.percentile(gaps, [2.5, 97.5])
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--texts", type=int, default=720)
-    parser.add_argument("--checkpoint", default="distilbert/distilbert-base-multilingual-cased")
-    options = parser.parse_args()
-    n, folder = options.texts, str(Checkpoint.find(options.checkpoint).folder)
-    texts, y = phrasebank(options.data)
-    new, new_y = texts[-(n // 2) :], y[-(n // 2) :]
+def compare(name, overrides, train, test=None):
+    def configured(*more):
+        return build_model(compose([*overrides, "model.class_weight=null", "model.truncation=head", *more]))
 
-    for fit in ours, trainer:  # Imports, and the weights' first reading from disk.
-        fit(folder, ["가", "나", "다"], np.arange(3))
+    once, size = configured("model.epochs=1"), 2 if name == "long" else 16
+    batch = train[0][:size], np.arange(size) % 2
+    (
+        once.fit(*batch).predict(batch[0][:1]),
+        trainer(once, ["a", "b"], [0, 1], "sdpa"),
+    )  # Imports and compiling.
+    attention = min(("sdpa", "eager"), key=lambda kernel: timed(trainer, once, *batch, kernel)[1])
+    model = configured()
+    own, (predict, peer) = timed(model.fit, *train)[1], timed(trainer, model, *train, attention)
+    tokens = model.epochs * sum(map(len, model.encoder_.encode(train[0], 512, "head")))
     print(
-        f"{torch.get_num_threads()} threads\n{'':<36}{'texts':>6}{'peer, s':>9}{'dartboard':>11}{'ratio':>8}"
+        f"{name}: {len(train[0])} texts, {model.epochs} epochs, {tokens:,} tokens. Trainer ({attention})"
+        f" {peer:.1f} s, dartboard {own:.1f} s: {peer / own:.2f}x",
+        flush=True,
     )
-    (model, own), (pipeline, peer) = (timed(fit, folder, texts[:n], y[:n]) for fit in (ours, trainer))
-    report("Trainer, dynamic padding", n, peer, own)
-
-    predicted, own = timed(model.predict, new)
-    for batch_size in 4, 8, 32:
-        answers, peer = timed(pipeline, list(new), batch_size=batch_size)
-        report(f"pipeline, batches of {batch_size}", len(new), peer, own)
-    theirs = np.array([pipeline.model.config.label2id[answer["label"]] for answer in answers])
-    own, peer, low, high = macro_f1_gap(new_y, predicted, theirs)
-    print(f"macro F1: dartboard {own:.3f}, Trainer {peer:.3f}; the gap's interval {low:+.3f} to {high:+.3f}")
-    del model, pipeline
-
-    few = 8 * max(1, n // 360)
-    sentences = np.random.default_rng(0).integers(4, 16, few)  # About 200 to 700 tokens, cut at 512.
-    long = [" ".join(texts[16 * i : 16 * i + count]) for i, count in enumerate(sentences)]
-    for name, chosen, settings in [
-        ("Trainer, length grouping", texts[: n // 5], {"train_sampling_strategy": "group_by_length"}),
-        ("Trainer, padding at 512", texts[:few], {"padding": "max_length"}),
-        ("Trainer, dynamic padding, long texts", long, {}),
-    ]:
-        labels = np.arange(len(chosen)) % 3
-        own, peer = (
-            timed(ours, folder, chosen, labels)[1],
-            timed(trainer, folder, chosen, labels, **settings)[1],
+    if test is not None:
+        own, peer, low, high = macro_f1_gap(test[1], model.predict(test[0]), predict(test[0]))
+        print(
+            f"  macro F1: dartboard {own:.3f}, Trainer {peer:.3f}; the gap {low:+.3f} to {high:+.3f}",
+            flush=True,
         )
-        report(name, len(chosen), peer, own)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--inputs", nargs="+", default=["short", "long", "headlines"])
+    parser.add_argument("--texts", type=int, default=400)
+    parser.add_argument("--epochs", type=int, default=5)
+    parser.add_argument("--set", nargs="+", default=[], help="more overrides, such as seed=1")
+    options = parser.parse_args()
+    (texts, y), (new, new_y) = phrasebank(options.data, "sentence")
+    print(f"{torch.get_num_threads()} threads, {'bfloat16' if HAS_BFLOAT16 else 'float32'}")
+    n = options.texts
+    if "short" in options.inputs:
+        settings = [*ALBERT, f"model.epochs={options.epochs}", *options.set]
+        compare("short", settings, (texts[:n], y[:n]), (new[:n], new_y[:n]))
+    if "long" in options.inputs:
+        compare("long", [*ALBERT, "model.epochs=1", *options.set], (joined(texts, 32), y[:32]))
+    if "headlines" in options.inputs:
+        titles = pd.read_csv(options.data / "sentiment" / "headlines-unlabelled.csv")[
+            "title"
+        ].drop_duplicates()
+        titles = titles.sample(2 * n, random_state=0)
+        parts = [np.split(each.to_numpy(), 2) for each in (titles, titles.str.contains("증자").astype(int))]
+        compare(
+            "headlines", ["model=distil_mbert", "model.epochs=2", *options.set], *zip(*parts, strict=True)
+        )
 
 
 if __name__ == "__main__":

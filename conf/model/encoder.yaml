@@ -11,4 +11,6 @@ learning_rate: 5.0e-5   # the paper's, with AdamW
 warmup: 0.1             # a share of all steps
 weight_decay: 0.01
 class_weight: balanced  # or null
+precision: auto         # bfloat16 on a CPU that has it, to train and to predict; or float32
+gradient_noise: 0.1     # the variance that skipping well-learnt texts may add to a gradient; 0 skips none
 trainer: {}             # for Lightning's Trainer, as in +model.trainer.devices=2

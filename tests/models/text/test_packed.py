@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tiny_checkpoints import masked_lm
 
-from dartboard.models.text.packed import _dropout, _layers, linear, pack, pooled, states
+from dartboard.models.text.packed import _dropout, _layers, pack, pooled, states
 from dartboard.models.text.pretraining import guesses
 
 TYPES = ["bert", "distilbert", "albert", "roberta", "electra"]
@@ -28,17 +28,18 @@ def one_by_one(model, encoded, pooling):
     return torch.stack([each[0] if pooling == "cls" else each.mean(0) for each in hidden])
 
 
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32], ids=["as on a GPU", "on a CPU"])
 @pytest.mark.parametrize("pooling", ["cls", "mean"])
 @pytest.mark.parametrize("model_type", TYPES)
-def test_vectors_and_gradients_are_those_of_transformers(model_type, pooling):
-    model, encoded = perturbed(model_type).base_model, texts([5, 40, 2, 39, 5, 38, 20])
+def test_vectors_and_gradients_are_those_of_transformers(model_type, pooling, dtype):
+    model, encoded = perturbed(model_type).base_model.to(dtype), texts([5, 40, 2, 39, 5, 38, 20])
     results = []
     for vectors in pooled(model, pack(encoded, 1), pooling), one_by_one(model, encoded, pooling):
         loss = (vectors * torch.arange(vectors.numel()).view_as(vectors).sin()).sum()
         results.append(
             [vectors, *torch.autograd.grad(loss, list(model.parameters()), materialize_grads=True)]
         )
-    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*results, **({"atol": 1e-4, "rtol": 1e-4} if dtype == torch.float32 else {}))
 
 
 def test_albert_with_several_groups_of_layers():
@@ -73,6 +74,8 @@ def test_every_config_gives_transformers_vectors_and_only_known_ones_are_packed(
     for pooling in ("cls", "mean"):
         ours = pooled(model, pack(encoded, model.config.pad_token_id), pooling)
         torch.testing.assert_close(ours, one_by_one(model, encoded, pooling))
+    on_cpu = pooled(model.float(), pack(encoded, model.config.pad_token_id, slack=1), "mean")
+    torch.testing.assert_close(on_cpu, ours.float(), atol=1e-4, rtol=0)
 
 
 def test_deberta_with_a_convolution_takes_padding():
@@ -85,17 +88,6 @@ def test_deberta_with_a_convolution_takes_padding():
 def test_a_text_is_unaffected_by_its_batch(lengths):
     model, encoded = perturbed("bert").base_model, texts(lengths)
     torch.testing.assert_close(pooled(model, pack(encoded, 0), "cls"), one_by_one(model, encoded, "cls"))
-
-
-@given(st.integers(60, 70), st.integers(255, 260), st.integers(255, 260))
-def test_the_quick_product_and_its_gradients_are_the_plain_ones(rows, width, outputs):
-    layer, x = torch.nn.Linear(width, outputs), torch.randn(rows, width, requires_grad=True)
-    slopes = torch.randn(rows, outputs)
-    quick, plain = (
-        (out, *torch.autograd.grad(out, (x, *layer.parameters()), slopes))
-        for out in (linear(layer, x), layer(x))
-    )
-    torch.testing.assert_close(quick, plain, atol=1e-4, rtol=1e-4)
 
 
 def test_the_path_with_dropout_is_the_same_calculation():

@@ -4,6 +4,7 @@ import shutil
 
 import huggingface_hub
 import numpy as np
+import pandas as pd
 import pytest
 import tiny_checkpoints as tiny
 import torch
@@ -22,6 +23,7 @@ from dartboard.models.text import transformer
 from dartboard.models.text.checkpoints import Checkpoint
 from dartboard.models.text.encoder import Encoder
 from dartboard.models.text.frozen import FrozenEncoder
+from dartboard.models.text.tokeniser import KOBERT_PIECES, Tokeniser
 from dartboard.models.text.training import Schedule
 from dartboard.models.text.transformer import TransformerClassifier
 from dartboard.models.text.vectors import VectorClassifier
@@ -135,6 +137,39 @@ def test_frozen_vectors_are_the_encoders_and_each_text_is_encoded_once(tmp_path,
     np.testing.assert_array_equal(pickle.loads(stored).predict(NEW), model.predict(NEW))
 
 
+def test_folds_share_a_checkpoints_tokens_until_its_files_or_the_settings_change(tmp_path, monkeypatch):
+    folder, texts, split = tiny.kb_albert_v1(tmp_path), [], Tokeniser.split
+    monkeypatch.setattr(Tokeniser, "split", lambda self, new: texts.extend(new) or split(self, new))
+
+    def check(rows, *settings):
+        encoder = Encoder.load(Checkpoint.find(folder))
+        shared, count = encoder.encode(rows, *settings), len(texts)
+        assert list(map(list, shared)) == list(map(list, encoder.tokeniser.encode(list(rows), *settings)))
+        texts.clear()
+        return count
+
+    assert check(X[:100], 64, "head") + check(X[50:], 64, "head") == len(set(X))
+    assert check(X, 6, "head") == check(X, 6, "tail") == len(set(X)) and check(X, 6, "tail") == 0
+    tokens = (folder / "vocab.txt").read_text(encoding="utf-8").splitlines()
+    (folder / "vocab.txt").write_text("\n".join(tokens[:5] + tokens[:4:-1]), encoding="utf-8")
+    assert check(X, 6, "tail") == len(set(X))
+
+
+def test_koberts_real_tokeniser_goes_through_training(tmp_path, real_data):
+    folder = tiny.kobert(tmp_path / "checkpoint")
+    (folder / "pytorch_model.bin").unlink()
+    tiny.masked_lm("distilbert", 8002, pad_token_id=1).save_pretrained(folder)
+    for name in "vocab.txt", KOBERT_PIECES:
+        shutil.copyfile(real_data / "recorded" / "kobert" / name, folder / name)
+    titles = pd.read_csv(real_data / "sentiment" / "headlines-unlabelled.csv")["title"].drop_duplicates()
+    about = titles.str.contains("유상증자")
+    chosen = pd.concat([titles[about][:150], titles[~about][:150]])
+    texts, y = chosen.to_numpy(), about[chosen.index].to_numpy()
+    model = configured("model=kobert", f"model.checkpoint={folder}", "model.learning_rate=0.005")
+    model = pickle.loads(pickle.dumps(model.fit(texts[::2], y[::2])))
+    assert model.score(texts[1::2], y[1::2]) > 0.9 and model.outputs_.metrics["unknown_token_share"] < 0.03
+
+
 def test_named_models_have_the_papers_settings(tmp_path):
     for name in "kb_albert", "kobert", "kobert_base", "kf_deberta", "distil_mbert":
         model = configured(f"model={name}")
@@ -160,6 +195,8 @@ def test_named_models_have_the_papers_settings(tmp_path):
         ("model=encoder model.checkpoint=.", "a checkpoint is a folder with config.json"),
         ("model=frozen model.vectoriser.checkpoint=./absent", "no folder ./absent"),
         ("model=albert_mini model.truncation=middle", "Choose from head_tail, head, tail"),
+        ("model=albert_mini model.precision=int8", "Choose from auto, float32"),
+        ("model=albert_mini model.gradient_noise=-1", "give a number from 0"),
         ("model=albert_mini model.epochs=0.5", "whole number"),
         ("model=albert_mini model.learning_rate=fast", "give a number"),
         ("model=albert_mini +model.architecture.depth=3", "no such setting"),

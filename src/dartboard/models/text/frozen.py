@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ class FrozenEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Sequence[str], y: Any = None) -> FrozenEncoder:
         source = self._source()
-        self.encoder_ = Encoder.load(source)
+        self.encoder_ = _loaded(source, repr(source.identity))
         versions = (
             torch.__version__,
             transformers.__version__,
@@ -86,3 +87,9 @@ class FrozenEncoder(TransformerMixin, BaseEstimator):
                 "model.vectoriser.checkpoint is not set. Give an encoder's hub name or folder."
             )
         return Checkpoint.find(self.checkpoint)
+
+
+@lru_cache(maxsize=1)
+def _loaded(source: Checkpoint, identity: str) -> Encoder:
+    """Nothing changes a frozen encoder, so every fold and window can have the same one."""
+    return Encoder.load(source)

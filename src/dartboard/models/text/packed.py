@@ -1,9 +1,9 @@
 """Run a transformers encoder on texts of unlike length, without paying for padding.
 
-A batch is laid out as blocks of like length, end to end in one matrix of tokens. The linear layers, which are
-nearly all of the work, take that matrix whole, and only attention goes block by block. The weights stay in
-the transformers model, and the results are its own. Any architecture or setting that is not listed here runs
-through that model, a block at a time.
+A batch's tokens lie end to end in one matrix. The linear layers, which are nearly all of the work, take that
+matrix whole. Only attention goes text by text, or on a GPU by blocks of like length. The weights stay in the
+transformers model, and in float32 the results are its own. Any architecture or setting that is not listed
+here runs through that model, a block at a time.
 """
 
 from __future__ import annotations
@@ -18,7 +18,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_WIDE_VECTORS = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+from dartboard.models.text.arithmetic import Arithmetic
+from dartboard.models.text.stack import through
 
 _FREE = (
     # Followed here, or by the layers that are borrowed from the model.
@@ -60,10 +61,23 @@ class Pack(NamedTuple):
     """Where each of the original texts is among the blocks' rows."""
 
 
+def arithmetic(model: Any, precision: str, noise: float = 0.0) -> Arithmetic:
+    """The shortcuts that these settings allow. A model that runs through transformers takes none."""
+    return (
+        Arithmetic() if _layers(model) is None else Arithmetic.of(model.config.hidden_size, precision, noise)
+    )
+
+
+def slack_for(model: Any, otherwise: float = 0.06) -> float:
+    """The share of a text's row that may be padding, in this model's blocks."""
+    if torch.cuda.is_available():
+        return 0.5  # A GPU would rather do some idle work than launch many small kernels.
+    return otherwise if _layers(model) is None else 1.0  # A CPU's layers skip padding.
+
+
 def pack(encoded: Sequence[np.ndarray], pad: int, slack: float = 0.06) -> Pack:
     """`slack` is the share of a text's row that may be padding."""
-    # A GPU would rather do some idle work than launch many small kernels.
-    shortest = 0.5 if torch.cuda.is_available() else 1 - slack
+    shortest = 1 - slack
     order = np.argsort([-len(ids) for ids in encoded], kind="stable")
     groups: list[list[np.ndarray]] = []
     for place in order:
@@ -79,20 +93,23 @@ def pack(encoded: Sequence[np.ndarray], pad: int, slack: float = 0.06) -> Pack:
     return Pack(blocks, torch.from_numpy(np.argsort(order)))
 
 
-def pooled(model: Any, batch: Pack, pooling: str) -> Tensor:
+def pooled(model: Any, batch: Pack, pooling: str, how: Arithmetic | None = None) -> Tensor:
     """A vector per text, in the original order: the state of [CLS], or the `mean` of all states."""
     if pooling == "cls":
-        return states(model, batch.blocks, first_only=True)[batch.places]
+        return states(model, batch.blocks, how, first_only=True)[batch.places]
+    parts = _split(states(model, batch.blocks, how), batch.blocks)
     means = [
         part.mean(1)
         if block.real is None
         else (part * block.real[..., None]).sum(1) / block.real.sum(1, True)
-        for block, part in zip(batch.blocks, _split(states(model, batch.blocks), batch.blocks), strict=True)
+        for block, part in zip(batch.blocks, parts, strict=True)
     ]
     return torch.cat(means)[batch.places]
 
 
-def states(model: Any, blocks: list[Block], first_only: bool = False) -> Tensor:
+def states(
+    model: Any, blocks: list[Block], how: Arithmetic | None = None, first_only: bool = False
+) -> Tensor:
     """The last layer's state of every token, block after block, or only of each text's first."""
     layers = _layers(model)
     if layers is None:
@@ -101,16 +118,43 @@ def states(model: Any, blocks: list[Block], first_only: bool = False) -> Tensor:
             for ids, real in blocks
         ]
         return torch.cat([part[:, 0] if first_only else part.flatten(0, 1) for part in parts])
-    hidden = torch.cat([model.embeddings(input_ids=block.ids).flatten(0, 1) for block in blocks])
-    if model.config.model_type == "albert":
-        hidden = model.encoder.embedding_hidden_mapping_in(hidden)
-    for depth, layer in enumerate(layers, 1):
-        hidden = layer(hidden, blocks, first_only and depth == len(layers))
-    return hidden
+    whole = layers[:-1] if first_only else layers
+    weight = layers[0].query.weight
+    if weight.is_cpu and weight.dtype == torch.float32:
+        with torch.autocast("cpu", enabled=False):
+            hidden = _without_padding(model, blocks, whole, how or Arithmetic())
+    else:
+        hidden = _widened(
+            model, torch.cat([model.embeddings(input_ids=ids).flatten(0, 1) for ids, _ in blocks])
+        )
+        for layer in whole:
+            hidden = layer(hidden, blocks)
+    return layers[-1].first(hidden, blocks) if first_only else hidden
+
+
+def _without_padding(model: Any, blocks: list[Block], layers: list[Layer], how: Arithmetic) -> Tensor:
+    masks = [np.ones(ids.shape, bool) if real is None else real.numpy() for ids, real in blocks]
+    every = torch.cat([block.ids.flatten() for block in blocks])
+    rows = torch.from_numpy(np.flatnonzero(np.concatenate([mask.ravel() for mask in masks])))
+    starts = np.concatenate([[0], *(mask.sum(1) for mask in masks)]).cumsum()
+    ids = every[rows]
+    positions = torch.from_numpy(np.concatenate([mask.nonzero()[1] for mask in masks]))
+    if (pad := getattr(model.embeddings, "padding_idx", None)) is not None:  # RoBERTa counts on from there.
+        positions += pad + 1
+    tokens = how.padded(model.embeddings(input_ids=ids[None], position_ids=positions[None])[0])
+    tokens = torch.cat([_widened(model, part) for part in tokens.split(how.tile)])
+    tokens = through(layers, tokens, starts, how)
+    return tokens.new_zeros(len(every), tokens.shape[1]).index_copy_(0, rows, tokens[: len(rows)])
+
+
+def _widened(model: Any, tokens: Tensor) -> Tensor:
+    return (
+        model.encoder.embedding_hidden_mapping_in(tokens) if model.config.model_type == "albert" else tokens
+    )
 
 
 @dataclass
-class _Layer:
+class Layer:
     """The post-norm layer that the BERT family shares under different names."""
 
     heads: int
@@ -118,36 +162,34 @@ class _Layer:
     key: nn.Linear
     value: nn.Linear
     merge: nn.Linear
-    merge_norm: nn.Module
+    merge_norm: nn.LayerNorm
     widen: nn.Linear
     activation: Callable[[Tensor], Tensor]
     narrow: nn.Linear
-    narrow_norm: nn.Module
+    narrow_norm: nn.LayerNorm
     attention_dropout: float
     merge_dropout: float
     narrow_dropout: float
 
-    def __call__(self, hidden: Tensor, blocks: list[Block], first_only: bool) -> Tensor:
-        if first_only:
-            hidden, context = self._attend_first(hidden, blocks)
-        else:
-            context = self._attend(hidden, blocks)
-        hidden = self.merge_norm(_dropout(linear(self.merge, context), self.merge_dropout) + hidden)
-        change = linear(self.narrow, self.activation(linear(self.widen, hidden)))
+    def __call__(self, hidden: Tensor, blocks: list[Block]) -> Tensor:
+        return self._finish(hidden, self._attend(hidden, blocks))
+
+    def first(self, hidden: Tensor, blocks: list[Block]) -> Tensor:
+        """The layer for each text's first token alone."""
+        return self._finish(*self._attend_first(hidden, blocks))
+
+    def _finish(self, hidden: Tensor, context: Tensor) -> Tensor:
+        hidden = self.merge_norm(_dropout(self.merge(context), self.merge_dropout) + hidden)
+        change = self.narrow(self.activation(self.widen(hidden)))
         return self.narrow_norm(_dropout(change, self.narrow_dropout) + hidden)
 
     def _attend(self, hidden: Tensor, blocks: list[Block]) -> Tensor:
-        projected = [_split(linear(layer, hidden), blocks) for layer in (self.query, self.key, self.value)]
+        projected = [_split(layer(hidden), blocks) for layer in (self.query, self.key, self.value)]
         contexts = []
         for block, *parts in zip(blocks, *projected, strict=True):
             query, key, value = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in parts)
             mask = None if block.real is None else block.real[:, None, None]
-            if self.attention_dropout and not hidden.is_cuda:  # No fused CPU kernel has dropout.
-                context = self._weights(query * query.size(-1) ** -0.5 @ key.mT, mask) @ value
-            else:
-                context = functional.scaled_dot_product_attention(
-                    query, key, value, mask, self.attention_dropout
-                )
+            context = functional.scaled_dot_product_attention(query, key, value, mask, self.attention_dropout)
             contexts.append(context.transpose(1, 2).flatten(2).flatten(0, 1))
         return torch.cat(contexts)
 
@@ -193,7 +235,7 @@ _ALBERT = attrgetter(
 )
 
 
-def _layers(model: Any) -> list[_Layer] | None:
+def _layers(model: Any) -> list[Layer] | None:
     config = model.config
     settings = {name: value for name, value in vars(config).items() if not name.startswith("_")}
     if any(
@@ -215,20 +257,14 @@ def _layers(model: Any) -> list[_Layer] | None:
     else:
         return None
     rates = rates if model.training else (0, 0, 0)
-    return [_Layer(config.num_attention_heads, *modules, *rates) for modules in parts]
+    layers = [Layer(config.num_attention_heads, *modules, *rates) for modules in parts]
+    learns = isinstance(activation := layers[0].activation, nn.Module) and activation.state_dict()
+    return None if learns else layers
 
 
 def _split(tokens: Tensor, blocks: list[Block]) -> list[Tensor]:
     parts = tokens.split([block.ids.numel() for block in blocks])
     return [part.unflatten(0, block.ids.shape) for part, block in zip(parts, blocks, strict=True)]
-
-
-def linear(layer: nn.Linear, x: Tensor) -> Tensor:
-    """`layer(x)`, through oneDNN where that is quicker: torch's own product skips AVX-512 on AMD's CPUs."""
-    large = min(layer.weight.shape) >= 256 and len(x) >= 64
-    if large and _WIDE_VECTORS and x.is_cpu and not torch.is_autocast_enabled("cpu"):
-        return layer(x.to_mkldnn()).to_dense()
-    return layer(x)
 
 
 def _dropout(values: Tensor, rate: float) -> Tensor:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,8 @@ import pytorch_lightning as pl
 import torch
 
 from dartboard.models.lightning import Restartable, train
+from dartboard.models.text.arithmetic import Arithmetic
+from dartboard.models.text.packed import arithmetic
 from dartboard.outputs import Outputs
 
 
@@ -78,6 +80,11 @@ class EncoderTraining(pl.LightningModule):
         self.zero_grad()
         return outputs
 
+    def arithmetic(self, model: Any, precision: str, noise: float = 0.0) -> Arithmetic:
+        """For one step. The Trainer's own `precision=bf16-mixed` holds on any CPU."""
+        how = arithmetic(model, precision, noise)
+        return replace(how, dtype=torch.bfloat16) if torch.is_autocast_enabled("cpu") else how
+
     def configure_optimizers(self) -> Any:
         groups = [
             {"params": [p for p in self.parameters() if p.ndim > 1], "weight_decay": self.weight_decay},
@@ -91,4 +98,6 @@ class EncoderTraining(pl.LightningModule):
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": rates, "interval": "step"}}
 
     def on_before_optimizer_step(self, optimizer: Any) -> None:
-        torch.nn.utils.clip_grad_norm_(self.parameters(), 1.0, foreach=True)
+        torch.nn.utils.clip_grad_norm_(
+            [p for group in optimizer.param_groups for p in group["params"]], 1.0, foreach=True
+        )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -21,7 +21,7 @@ from dartboard.models.lightning import seeded
 from dartboard.models.text.checkpoints import Checkpoint
 from dartboard.models.text.distinct import class_counts, class_weights, distinct
 from dartboard.models.text.encoder import Encoder, check_architecture
-from dartboard.models.text.packed import Pack, pack, pooled
+from dartboard.models.text.packed import Pack, pack, pooled, slack_for
 from dartboard.models.text.settings import check_optimiser, check_reading
 from dartboard.models.text.training import EncoderTraining, Schedule
 from dartboard.outputs import Outputs
@@ -58,6 +58,13 @@ class TransformerClassifier(ClassifierMixin, BaseEstimator):
         Options for Lightning's Trainer.
     random_state
         Seeds new weights, the batches and dropout.
+    precision
+        With `auto`, an encoder at least 256 wide multiplies in bfloat16 on a CPU that has instructions for
+        it, to train and to predict. Or `float32`.
+    gradient_noise
+        On a CPU, the backward pass of such an encoder leaves out, at random, texts that it already classifies
+        well, and weighs up those of them that it keeps, so that the gradient's mean is unchanged. This is how
+        much that may add to the variance of a batch's gradient, as a share. 0 keeps every text.
 
     Examples
     --------
@@ -70,6 +77,8 @@ class TransformerClassifier(ClassifierMixin, BaseEstimator):
     input_kind = "text"
     costly = True
     predicts_likeliest = True
+    precision, gradient_noise = "float32", 0.0
+    """Of a pickle that lacks these settings."""
 
     def __init__(
         self,
@@ -87,6 +96,8 @@ class TransformerClassifier(ClassifierMixin, BaseEstimator):
         class_weight: str | None = "balanced",
         trainer: Mapping[str, Any] | None = None,
         random_state: int | None = None,
+        precision: str = "auto",
+        gradient_noise: float = 0.1,
     ) -> None:
         self.checkpoint = checkpoint
         self.family = family
@@ -102,9 +113,13 @@ class TransformerClassifier(ClassifierMixin, BaseEstimator):
         self.class_weight = class_weight
         self.trainer = trainer
         self.random_state = random_state
+        self.precision = precision
+        self.gradient_noise = gradient_noise
 
     def check(self, first_test: np.datetime64 | None = None) -> None:
         check_reading(self.max_length, self.truncation, self.pooling)
+        checks.one_of("model.precision", self.precision, "auto", "float32")
+        checks.within("model.gradient_noise", self.gradient_noise, 0, 0.5)
         checks.whole("model.epochs", self.epochs)
         checks.whole("model.batch_size", self.batch_size)
         class_weights(np.ones((1, 2)), self.class_weight)
@@ -137,7 +152,8 @@ class TransformerClassifier(ClassifierMixin, BaseEstimator):
             ):
                 module = _FineTuning(encoder.model, len(self.classes_), self)
                 schedule = Schedule(np.repeat(np.arange(len(texts)), visits), self.batch_size, seed)
-                make_batch = partial(_batch, encoded, targets, encoder.tokeniser.special["pad"])
+                packed = partial(pack, pad=encoder.tokeniser.special["pad"], slack=slack_for(encoder.model))
+                make_batch = partial(_batch, encoded, targets, packed)
                 curves = module.learn(
                     schedule, make_batch, self.epochs, self.trainer, checkpoint=state, save_every=SAVE_EVERY
                 )
@@ -151,7 +167,7 @@ class TransformerClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         texts, rows = distinct(X)
         vectors = self.encoder_.vectors(
-            self.encoder_.encode(texts, self.max_length, self.truncation), self.pooling
+            self.encoder_.encode(texts, self.max_length, self.truncation), self.pooling, self.precision
         )
         return softmax(vectors.astype(float) @ self.coef_.T + self.intercept_, axis=1)[rows]
 
@@ -163,20 +179,22 @@ class _FineTuning(EncoderTraining):
     def __init__(self, model: Any, n_classes: int, settings: TransformerClassifier) -> None:
         super().__init__(settings.learning_rate, settings.warmup, settings.weight_decay)
         self.model, self.pooling = model, settings.pooling
+        self.shortcuts = settings.precision, settings.gradient_noise
         self.head = nn.Linear(model.config.hidden_size, n_classes)
         nn.init.normal_(self.head.weight, std=0.02)
         nn.init.zeros_(self.head.bias)
 
     def training_step(self, batch: tuple[Pack, Tensor]) -> Tensor:
         texts, targets = batch
-        vectors = nn.functional.dropout(pooled(self.model, texts, self.pooling), 0.1)
+        how = self.arithmetic(self.model, *self.shortcuts)
+        vectors = nn.functional.dropout(how.thin(pooled(self.model, texts, self.pooling, how)), 0.1)
         return nn.functional.cross_entropy(self.head(vectors), targets)
 
 
 def _batch(
-    encoded: list[np.ndarray], targets: np.ndarray, pad: int, items: np.ndarray
+    encoded: list[np.ndarray], targets: np.ndarray, packed: Callable[..., Pack], items: np.ndarray
 ) -> tuple[Pack, Tensor]:
-    return pack([encoded[item] for item in items], pad), torch.from_numpy(targets[items]).float()
+    return packed([encoded[item] for item in items]), torch.from_numpy(targets[items]).float()
 
 
 class _UsedRows(nn.Module):
