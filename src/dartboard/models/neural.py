@@ -20,7 +20,7 @@ from dartboard.errors import DartboardError
 from dartboard.models import checks
 from dartboard.models.blueprint import SIZES, Blueprint, arguments_of, explained, output_of, own_loss
 from dartboard.models.lightning import Restartable, completed, overrides, seeded, train
-from dartboard.models.runs import Batch, Batches, KeepBest, SideBySide
+from dartboard.models.runs import ROUND, Batch, Batches, KeepBest, SideBySide, rounds
 from dartboard.outputs import Outputs
 from dartboard.validation.timeline import Timeline
 
@@ -29,6 +29,7 @@ _TASKS = {
     "classification": ("classification", "ranking"),
     "regression": ("ranking", "forecast", "regression"),
 }
+_STEPS = 100
 
 
 class NeuralNet(BaseEstimator):
@@ -52,7 +53,8 @@ class NeuralNet(BaseEstimator):
         Other arguments for the data to fill, such as `{"width": "features"}`. The choices are `features`,
         `outputs`, `window`, and `flat`, which is window × features.
     epochs, batch_size
-        The most passes over the samples, and the samples in each step.
+        The most passes over the samples, and the samples in each step. `None` is 64 up to 6,400 samples.
+        With n times as many, batches are √n times as large and an epoch stays at 100 steps, on a fresh draw.
     learning_rate, weight_decay
         AdamW's, for a module with no `configure_optimizers`.
     valid_size, patience
@@ -95,7 +97,7 @@ class NeuralNet(BaseEstimator):
         objective: str = "auto",
         sizes: Mapping[str, str] | None = None,
         epochs: int = 30,
-        batch_size: int = 64,
+        batch_size: int | None = 64,
         learning_rate: float = 0.002,
         weight_decay: float = 0.0,
         valid_size: float | None = 0.2,
@@ -131,7 +133,8 @@ class NeuralNet(BaseEstimator):
         checks.one_of("model.objective", self.objective, *_TASKS)
         checks.whole("model.window", 1 if self.window is None else self.window, 2000)
         checks.whole("model.runs", self.runs, 100)
-        for name in ("epochs", "batch_size", "stride", "patience"):
+        checks.whole("model.batch_size", self._batch_size(1))
+        for name in ("epochs", "stride", "patience"):
             checks.whole(f"model.{name}", getattr(self, name))
         for name in ("learning_rate", "weight_decay"):
             checks.within(f"model.{name}", getattr(self, name), 0, 1)
@@ -236,7 +239,7 @@ class NeuralNet(BaseEstimator):
         draws = [self._batches(past[0], past[1], np.random.default_rng(seed)) for seed in seeds]
         options: dict[str, Any] = copy.deepcopy(dict(self.trainer or {}))
         if stops := len(later[0]) > 0:
-            fixed = list(Batches(later[0], later[1], np.random.default_rng(0), self.batch_size))
+            fixed = list(Batches(later[0], later[1], np.random.default_rng(0), draws[0].size))
             valid = Restartable(partial(iter, fixed), len(fixed))
             judge = partial(self._judge, later[0], later[1], valid if blueprint.own_loss else None)
             kept = KeepBest(networks, judge, self.patience, untrained=self._side_by_side)
@@ -244,7 +247,7 @@ class NeuralNet(BaseEstimator):
             options["valid_batches"] = valid if overrides(networks[0], "validation_step") else None
         if self._side_by_side:
             learner: Any = SideBySide(networks, self._loss, self._optimiser).threads()
-            batches: Any = Restartable(lambda: zip(*draws, strict=True), len(draws[0]))
+            batches: Any = Restartable(partial(rounds, draws), -(-len(draws[0]) // ROUND))
         else:
             learner, batches = completed(networks[0], self._loss, self._optimiser), draws[0]
         with seeded(seeds[0]), learner as module, explained(networks[0], *past):
@@ -253,7 +256,12 @@ class NeuralNet(BaseEstimator):
         return (curves | {"valid_loss": kept.curve}, list(kept.epochs)) if stops else (curves, [])
 
     def _batches(self, X: np.ndarray, y: np.ndarray, generator: np.random.Generator) -> Batches:
-        return Batches(X, y, generator, self.batch_size, self.stride)
+        size = self._batch_size(len(X))
+        stride = max(self.stride, len(X) / (_STEPS * size)) if self.batch_size is None else self.stride
+        return Batches(X, y, generator, size, stride)
+
+    def _batch_size(self, samples: int) -> int:
+        return max(64, int((64 * samples / _STEPS) ** 0.5)) if self.batch_size is None else self.batch_size
 
     def _optimiser(self, network: nn.Module) -> torch.optim.Optimizer:
         decay = self.weight_decay
@@ -285,7 +293,7 @@ class NeuralNet(BaseEstimator):
 
     @torch.no_grad()
     def _infer(self, network: nn.Module, X: np.ndarray) -> Tensor:
-        size, device = 8 * max(self.batch_size, 16), next(network.parameters()).device
+        size, device = 8 * max(self._batch_size(len(X)), 16), next(network.parameters()).device
         with seeded(0):  # Some networks sample even when they predict.
             blocks = (
                 torch.tensor(X[start : start + size], device=device) for start in range(0, len(X), size)

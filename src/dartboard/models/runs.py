@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,8 @@ from dartboard.errors import DartboardError
 
 Batch = tuple[Tensor, ...]
 """Inputs and targets, with the samples along the first axis, and then anything that `Batches.draw` adds."""
+ROUND = 50
+"""A small network takes this many steps in one of Lightning's, which would cost as much as its own."""
 
 
 @dataclass
@@ -27,12 +30,12 @@ class Batches:
     y: np.ndarray
     generator: np.random.Generator
     size: int
-    stride: int = 1
+    stride: float = 1
     draw: Callable[[np.random.Generator, int], list[np.ndarray]] = lambda generator, count: []
 
     def __len__(self) -> int:
         # A last batch of one sample is left out: batch normalisation and `squeeze()` both fail on it.
-        return max(1, -(-(len(self.X) - (self.size > 1)) // (self.stride * self.size)))
+        return max(1, int(-(-(len(self.X) - (self.size > 1)) // (self.stride * self.size))))
 
     def __iter__(self) -> Iterator[Batch]:
         order = self.generator.permutation(len(self.X))[: len(self) * self.size]
@@ -41,6 +44,13 @@ class Batches:
             part = slice(start, start + self.size)
             arrays = self.X[order[part]], self.y[order[part]], *(values[part] for values in drawn)
             yield tuple(map(torch.from_numpy, arrays))
+
+
+def rounds(draws: list[Batches]) -> Iterator[tuple[float, list[list[Batch]]]]:
+    """For `SideBySide`: an epoch's mean number of steps in a round, and each network's batches for it."""
+    steps, streams = len(draws[0]), [iter(draw) for draw in draws]
+    for _ in range(count := -(-steps // ROUND)):
+        yield steps / count, [list(islice(stream, ROUND)) for stream in streams]
 
 
 class KeepBest(pl.Callback):
@@ -113,15 +123,22 @@ class SideBySide(pl.LightningModule):
             batch if device.type == "cpu" else super().transfer_batch_to_device(batch, device, dataloader_idx)
         )
 
-    def training_step(self, batches: tuple[Batch, ...]) -> Tensor:
-        steps = self.each(partial(_step, self.loss), self.networks, self.trainer.optimizers, batches)
-        return torch.stack(list(steps)).mean()
+    def training_step(self, batch: tuple[float, list[list[Batch]]]) -> Tensor:
+        usual, batches = batch
+        totals = self.each(partial(_steps, self.loss), self.networks, self.trainer.optimizers, batches)
+        return torch.stack(list(totals)).mean() / usual
 
 
-def _step(loss_of: Any, network: nn.Module, optimiser: torch.optim.Optimizer, batch: Batch) -> Tensor:
-    loss = loss_of(network, batch)
-    loss.backward()
-    optimiser.step()
-    for weight in optimiser.param_groups[0]["params"]:
-        weight.grad = None
-    return loss.detach()
+def _steps(
+    loss_of: Any, network: nn.Module, optimiser: torch.optim.Optimizer, batches: list[Batch]
+) -> Tensor:
+    """The sum of their losses."""
+    losses = []
+    for batch in batches:
+        loss = loss_of(network, batch)
+        loss.backward()
+        optimiser.step()
+        for weight in optimiser.param_groups[0]["params"]:
+            weight.grad = None
+        losses.append(loss.detach())
+    return torch.stack(losses).sum()

@@ -83,3 +83,11 @@ def test_it_classifies_by_an_earlier_step_of_the_window():
 def test_bad_settings_are_refused_by_name(setting):
     with pytest.raises(DartboardError, match=f"model.{next(iter(setting))}="):
         LSTM(**setting).check()
+
+
+def test_a_long_history_takes_larger_batches_and_still_learns_from_the_start_of_its_windows(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(26_600, 6, 1))
+    sizes, loss = [], LSTM._loss
+    monkeypatch.setattr(LSTM, "_loss", lambda *args: sizes.append(len(args[2][0])) or loss(*args))
+    model = LSTM(window=6, epochs=3, valid_size=None, random_state=0).fit(X[1000:], X[1000:, 0, 0])
+    assert sizes == [128] * 300 and model.score(X[:1000], X[:1000, 0, 0]) > 0.9

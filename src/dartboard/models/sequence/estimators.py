@@ -30,7 +30,7 @@ class _Recurrent(NeuralNet):
         dropout: float = 0.0,
         epochs: int = 30,
         learning_rate: float = 0.005,
-        batch_size: int = 64,
+        batch_size: int | None = None,
         stride: int = 1,
         valid_size: float | None = 0.2,
         patience: int = 4,

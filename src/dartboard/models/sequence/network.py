@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from dartboard.models.sequence.recurrence import last_state
+
 
 class Network(nn.Module):
     """Reads (batch, steps, features), whose first feature is the series, and gives (batch, `outputs`).
@@ -29,7 +31,7 @@ class Network(nn.Module):
         """`keep` is the dropout mask of what the head reads."""
         window = window.transpose(0, 1)
         if self.decoder is None and not self.recursive:
-            return self.head(self.encoder(window)[0][-1] * keep)
+            return self.head(last_state(self.encoder, window)[0][-1] * keep)
         if self.recursive and truth is None:
             return self._unroll(window)
         steps = (window[-1] if self.decoder is None else window[-1, :, :1]).repeat(self.outputs, 1, 1)
@@ -38,12 +40,12 @@ class Network(nn.Module):
         if self.decoder is None:
             hidden = self.encoder(torch.cat([window[:-1], steps]))[0][-self.outputs :]
         else:
-            hidden = self.decoder(steps, self.encoder(window)[1])[0]
+            hidden = self.decoder(steps, last_state(self.encoder, window))[0]
         return self.head(hidden * keep)[..., 0].T
 
     def _unroll(self, window: Tensor) -> Tensor:
-        hidden, state = self.encoder(window)
-        reader, others = self.encoder, window[-1:, :, 1:]
+        state = last_state(self.encoder, window)
+        hidden, reader, others = state[0], self.encoder, window[-1:, :, 1:]
         if self.decoder is not None:
             reader, others = self.decoder, others[..., :0]
             hidden, state = reader(window[-1:, :, :1], state)
