@@ -35,7 +35,7 @@ def with_params(record, params):
         (
             {"data.embedded": "sp500", "data.prices": "a/BTC.csv"},
             "direction, BTC",
-            "prices from a/BTC.csv, tested on 0, 1, 2.",
+            "prices from a/BTC.csv (0, 1, 2).",
         ),
         (
             {"dataset": "plunges", "dataset.fall": "0.07", "dataset.horizon": "1"},

@@ -10,7 +10,7 @@ from verdict_runs import boards, predictions, run
 from dartboard.outputs import Outputs
 from dartboard.tracking import Tracker
 from dartboard.tracking.descriptions import NOTE, annotated, described
-from dartboard.tracking.names import run_name, without_unused
+from dartboard.tracking.names import run_name, told_apart, without_unused
 from dartboard.tracking.results import Tries
 
 NAMES = {"model": "logreg_l2", "validation": "wfv", "dataset": "direction"}
@@ -33,6 +33,14 @@ NAMES = {"model": "logreg_l2", "validation": "wfv", "dataset": "direction"}
 )
 def test_what_tells_cells_apart_comes_before_the_dataset(settings, words):
     assert run_name(NAMES, settings.items()).split() == ["logreg_l2", "wfv", *words.split(), "direction"]
+
+
+def test_a_later_run_leads_with_what_sets_it_apart_from_its_namesake():
+    name, params = "mlp wfv epochs=100 seed=1 direction", {"model.epochs": "100", "seed": "1"}
+    assert told_apart(name, params, params | {"seed": "0"}) == "mlp wfv seed=1 epochs=100 direction"
+    assert told_apart(name, params | {"backtest.impact": "1.0"}, params) == name  # As after an upgrade.
+    files = [{"data.prices": f"{folder}/BTC.csv"} for folder in ("upbit", "binance")]
+    assert told_apart("mlp wfv BTC direction", *files) == "mlp wfv prices=upbit/BTC.csv BTC direction"
 
 
 def test_a_run_on_a_file_does_not_claim_the_embedded_data():

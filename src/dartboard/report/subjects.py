@@ -100,9 +100,8 @@ def _data(board: Board) -> str:
     files = " and ".join(f"{name} from {path}" for name, path in _files(row).items())
     if board.evidence.simulated:
         files = f"simulated {files}" if files else "a simulated market"
-    return ", ".join(
-        filter(None, [files, row.tag("test_symbols") and f"tested on {row.tag('test_symbols')}"])
-    )
+    symbols = row.tag("test_symbols")
+    return f"{files} ({symbols})" if files and symbols else files
 
 
 def _horizon(row: Row) -> str:

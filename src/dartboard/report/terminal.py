@@ -80,20 +80,20 @@ def _print_table(console: Console, lines: list[tuple[list[str], str]]) -> None:
     widths = [max(map(cell_len, column)) for column in columns]
     left = console.width - sum(widths) + widths[_NAME]
     gap = 2 if left - 2 * (len(widths) - 1) >= min(widths[_NAME], _ROOMY) else 1
-    widths[_NAME] = max(min(widths[_NAME], left - gap * (len(widths) - 1)), len("model"))
+    indent, gaps = widths[0] + 2, 2 + gap * (len(widths) - 2)
+    widths[_NAME] = max(min(widths[_NAME], left - gaps), len("model"))
     for number, (cells, style) in enumerate(lines):
         if cell_len(cells[_NAME]) > widths[_NAME]:
-            indent = widths[0] + gap
             first, *rest = Text(cells[_NAME]).wrap(console, max(console.width - indent, _ROOMY))
             starts = [cells[0].rjust(widths[0]).ljust(indent), *[" " * indent] * len(rest)]
             for start, part in zip(starts, [first, *rest], strict=True):
                 console.print(start + part.plain.rstrip(), style=style, soft_wrap=True)
             cells = ["", "", *cells[2:]]
-        padded = (
+        rank, *padded = (
             " " * (width - cell_len(cell)) + cell if index in _RIGHT else set_cell_size(cell, width)
             for index, (cell, width) in enumerate(zip(cells, widths, strict=False))
         )
-        console.print((" " * gap).join(padded).rstrip(), style=style, soft_wrap=True)
+        console.print(f"{rank}  {(' ' * gap).join(padded)}".rstrip(), style=style, soft_wrap=True)
         if not number:
             rule = "-" if console.options.ascii_only else "─"
-            console.print(rule * min(sum(widths) + gap * (len(widths) - 1), console.width))
+            console.print(rule * min(sum(widths) + gaps, console.width))

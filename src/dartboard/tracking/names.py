@@ -13,6 +13,7 @@ _FILES = {f"data.{name}" for name in (*TABLES, "bodies", "labels")}
 _UNNAMED = re.compile(
     r"--.*|(mlflow|hydra|launcher)\b.*|dataset|label|model|validation|experiment|store_model"
 )
+_OPTIONAL = ("data.", "dataset.", "model.", "validation.")
 _COMMON_FOLDERS = ("", "..", "~", "data", "tables", "labels", "downloads", "simulated")
 
 
@@ -54,13 +55,14 @@ def varied_first(names: Sequence[str]) -> list[str]:
 
 
 def told_apart(name: str, params: Mapping[str, str], namesake: Mapping[str, str]) -> str:
-    """`name`, with the first settings in which this run differs from one that has the name already."""
+    """For a run whose name begins as another's does: up to two settings in which they differ come first."""
     differing = [
-        f"{key.rpartition('.')[2]}={_short(params.get(key, 'null'))}"
-        for key in dict.fromkeys([*params, *namesake])
-        if params.get(key) != namesake.get(key)
+        f"{key.rpartition('.')[2]}={_short(params[key])}"
+        for key in params
+        if params[key] != namesake.get(key) and (key in namesake or key.startswith(_OPTIONAL))
     ]
-    return " ".join([name, *differing[:2]])
+    words = name.split(" ")
+    return " ".join(dict.fromkeys([*words[:2], *" ".join(differing[:2]).split(), *words[2:]]))
 
 
 def without_unused(params: Mapping[str, Any]) -> dict[str, Any]:

@@ -43,7 +43,14 @@ def export_record(record: Record, artifacts: list[str], folder: Path) -> None:
 def exported_records(folder: Path | str) -> list[Record]:
     if not Path(folder).is_dir():
         raise DartboardError(f"{folder}: no such folder. `dvc repro` or `dvc pull` makes it.")
-    return [
-        Record(**json.loads(path.read_bytes()), read=partial(read_file, path.parent))
-        for path in sorted(Path(folder).rglob("run.json"))
-    ]
+    return [_exported(path) for path in sorted(Path(folder).rglob("run.json"))]
+
+
+def _exported(path: Path) -> Record:
+    try:
+        return Record(**json.loads(path.read_bytes()), read=partial(read_file, path.parent))
+    except (ValueError, TypeError):
+        raise DartboardError(
+            f"{path} is damaged. `dvc checkout --force` restores it, and `dartboard report` with no "
+            "--results reads the tracked runs instead."
+        ) from None

@@ -21,7 +21,7 @@ from dartboard.tracking.damage import DAMAGED, notice, stand_in
 from dartboard.tracking.descriptions import MARK, NOTE, described, verdict_line
 from dartboard.tracking.format1 import evidence_of_format1
 from dartboard.tracking.kept import Unlogged, kept_runs
-from dartboard.tracking.names import run_name, told_apart, without_unused
+from dartboard.tracking.names import LONG_NAME, run_name, told_apart, without_unused
 from dartboard.tracking.provenance import Input, git_state
 from dartboard.tracking.records import Record
 from dartboard.tracking.tracker import Tracker
@@ -68,7 +68,7 @@ def _evidence(record: Record) -> Evidence | None:
         return found if found.beats.gains.shape[1] == len(found.shares) == len(found.parts) else None
     except DartboardError:
         raise
-    except (ValueError, LookupError, TypeError, PolarsError):
+    except (ValueError, LookupError, TypeError, PermissionError, PolarsError):
         return None
 
 
@@ -111,7 +111,7 @@ class Tries:
         self.runs = as_runs(records, known)
         whole = {run.run_id for run in self.runs if not _is_damaged(run)}
         self.records = [record for record in records if record.run_id in whole]
-        self._named = {record.name: record.params for record in self.records if not record.deleted}
+        self._named = {r.name[:LONG_NAME]: r.params for r in self.records if not r.deleted}
         lost = {run.run_id: _PENDING | {"verdict": DAMAGED} for run in self.runs if DAMAGE in run.tags}
         self._set_tags(verdict_tags(self.runs) | lost)
 
@@ -143,9 +143,9 @@ class Tries:
             own, taken = tags.pop(""), time.monotonic() - started
             self._set_tags(tags, reread=True)
             self._due = started + PAUSE * taken * (taken > QUICK and len(self.runs) > 100)
-        if name in self._named:
-            name = told_apart(name, texts, self._named[name])
-        self._named.setdefault(name, texts)
+        if namesake := self._named.get(name[:LONG_NAME]):
+            name = told_apart(name, texts, namesake)
+        self._named.setdefault(name[:LONG_NAME], texts)
         own = own | {NOTE: described(outputs.tags.get(NOTE, ""), verdict_line(run, own))}
         logged = replace(outputs, metrics=_scores_first(run), tags=outputs.tags | own)
         record = self.tracker.record(self.tracker.log(name, params, logged, experiment, inputs))
