@@ -8,10 +8,12 @@ import uuid
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from threadpoolctl import threadpool_limits
 
 from dartboard.caching import cache_limit
 from dartboard.experiment.config import Cell, Composer
@@ -131,7 +133,10 @@ def _annotate_finished(sweep: Sweep, progress: Progress) -> None:
 
 
 class _Dispatcher:
-    """Feeds each worker from a thread of its own. Only this process writes to the tracker."""
+    """Feeds each worker from two threads in turn, so that it fits one cell while the last is tracked.
+
+    Only this process writes to the tracker.
+    """
 
     def __init__(self, sweep: Sweep, tries: Tries, force: bool, progress: Progress) -> None:
         self.sweep, self.tries, self.force, self.progress = sweep, tries, force, progress
@@ -146,16 +151,12 @@ class _Dispatcher:
         self.packer = Packer(sweep.pending)
 
     def drive(self, workers: list[Worker]) -> None:
-        with ThreadPoolExecutor(len(workers)) as threads:
+        with ThreadPoolExecutor(2 * len(workers)) as threads:
             try:
-                if len(workers) == 1:
-                    self._feed(workers[0])  # On the main thread, where Ctrl-C reaches the fit.
+                if len(workers) == 1:  # On the main thread, where Ctrl-C reaches the fit.
+                    self._feed(workers[0], threading.Lock())
                 else:
-                    feeding = {threads.submit(self._feed, worker) for worker in workers}
-                    while feeding:  # Only a timed wait is sure to notice Ctrl-C.
-                        done, feeding = wait(feeding, 0.1, FIRST_EXCEPTION)
-                        for thread in done:
-                            thread.result()
+                    self._feed_all(workers, threads)
             finally:
                 self.stopping.set()
                 for worker in workers:
@@ -163,47 +164,63 @@ class _Dispatcher:
         if self.outage is not None:
             raise self.outage
 
-    def _feed(self, worker: Worker) -> None:
-        while not self.stopping.is_set() and self.outage is None:
+    def _feed_all(self, workers: list[Worker], threads: ThreadPoolExecutor) -> None:
+        with threadpool_limits(1, "blas"):  # Idle threads would spin on the workers' cores.
+            turns = [(worker, threading.Lock()) for worker in workers]
+            feeding = {threads.submit(self._feed, *turn) for turn in 2 * turns}
+            while feeding:  # Only a timed wait is sure to notice Ctrl-C.
+                done, feeding = wait(feeding, 0.1, FIRST_EXCEPTION)
+                for thread in done:
+                    thread.result()
+
+    def _feed(self, worker: Worker, turn: threading.Lock) -> None:
+        while True:
             try:
-                job = self.queue.popleft()
-            except IndexError:
-                return
-            # The claim keeps a second sweep in this folder off the cell. A kill releases it.
-            claim = FileLock(state_folder() / "claims" / job.fingerprint)
-            try:
-                claim.acquire(timeout=0.1)
-            except Timeout:
-                self.queue.append(job)
-                continue
-            try:
-                self._complete(job, worker)
+                with ExitStack() as claims:
+                    with turn:
+                        if (job := self._claimed(claims)) is None:
+                            return
+                        outcome = self._outcome(job, worker)
+                    self._track(job, outcome)
             except StoreDown as error:  # No new cell starts, and those under way end and are kept.
                 if self.outage is None and self.fitting:
                     self.progress.note(
                         "MLflow's store is down. Waiting for the cells under way, to keep them."
                     )
                 self.outage = error
-            finally:
-                claim.release()
 
-    def _complete(self, job: Job, worker: Worker) -> None:
-        tracker = self.sweep.tracker
-        with self.tracking:
-            record = tracker.find_and_clean(job.fingerprint)
-        record = None if self.force or (record and record.tags.get("verdict") == DAMAGED) else record
+    def _claimed(self, claims: ExitStack) -> Job | None:
+        """The next job. Its claim keeps a second sweep in this folder off the cell. A kill releases it."""
+        while not self.stopping.is_set() and self.outage is None:
+            try:
+                job = self.queue.popleft()
+            except IndexError:
+                break
+            try:
+                claims.enter_context(FileLock(state_folder() / "claims" / job.fingerprint, timeout=0.1))
+                return job
+            except Timeout:
+                self.queue.append(job)
+        return None
+
+    def _outcome(self, job: Job, worker: Worker) -> Record | Outputs | Failure:
+        """A record, if another sweep has finished the cell meanwhile."""
+        record = self.sweep.tracker.find_and_clean(job.fingerprint)
         self.progress.start(job)
+        if record and not self.force and record.tags.get("verdict") != DAMAGED:
+            return record
         self.fitting.add(job.fingerprint)
-        result = worker.run(job) if record is None else None
+        result = worker.run(job)
         self.fitting.remove(job.fingerprint)
+        return result
+
+    def _track(self, job: Job, outcome: Record | Outputs | Failure) -> None:
         with self.tracking:
             if self.stopping.is_set():
                 return
-            if result is not None:
-                record = self._log(job, result)
-            if record is not None:
+            if record := outcome if isinstance(outcome, Record) else self._log(job, outcome):
                 self.sweep.finished[job.fingerprint] = record
-            self.progress.done(job, record, worked=isinstance(result, Outputs))
+            self.progress.done(job, record, worked=isinstance(outcome, Outputs))
 
     def _log(self, job: Job, result: Outputs | Failure) -> Record | None:
         tracker, known = self.sweep.tracker, job.outputs | self.git

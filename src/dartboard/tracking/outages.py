@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import re
 import sqlite3
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from dartboard.errors import DartboardError, causes, is_full_disk
@@ -42,7 +43,7 @@ class Guarded:
     """MLflow's client, with each call made within `reaching`."""
 
     def __init__(self, client: Any, uri: str) -> None:
-        self._client, self._uri = client, uri
+        self._client, self._uri, self._environment = client, uri, threading.RLock()
 
     def __getattr__(self, name: str) -> Any:
         if not callable(found := getattr(self._client, name)):
@@ -50,14 +51,15 @@ class Guarded:
         limits = RETRIES | ({} if name in _TRANSFERS else TIMEOUT) if self._uri.startswith("http") else {}
 
         def call(*arguments: Any, **options: Any) -> Any:
-            unset = {key: value for key, value in limits.items() if key not in os.environ}
-            os.environ.update(unset)  # MLflow takes them in no other way.
-            try:
-                with reaching(self._uri):
-                    return found(*arguments, **options)
-            finally:
-                for key in unset:
-                    os.environ.pop(key, None)
+            with self._environment if limits else nullcontext():
+                unset = {key: value for key, value in limits.items() if key not in os.environ}
+                os.environ.update(unset)  # MLflow takes them in no other way.
+                try:
+                    with reaching(self._uri):
+                        return found(*arguments, **options)
+                finally:
+                    for key in unset:
+                        os.environ.pop(key, None)
 
         return call
 
