@@ -1,5 +1,6 @@
 """The `dartboard` command. Each subcommand is a module with a `main`, imported only when it is asked for."""
 
+import atexit
 import gc
 import os
 import sys
@@ -43,6 +44,7 @@ def main(argv: list[str] | None = None) -> int:
         print(import_module("importlib.metadata").version("dartboard"))
         return 0
     gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)  # Collecting all that the libraries made would take a second at the exit.
     try:
         if command not in COMMANDS:
             close = get_close_matches(command, COMMANDS, n=1)
