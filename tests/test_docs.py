@@ -103,6 +103,7 @@ def run_as_far_as_possible(command, monkeypatch, scratch):
     can_read = str(REAL_DATA) not in command or REAL_DATA.is_dir()
     if can_read and (whole := f"{REAL_DATA}/krx/whole-market") in command:
         command = command.replace(whole, some_of_the_market(scratch))
+    command = re.sub(r"^[A-Z_]+=\S+ (?=dartboard )", "", command)
     if variable := re.fullmatch(r'(\w+)="(.*)"', command):
         monkeypatch.setenv(*variable.groups())
     elif command.startswith("dartboard run "):
@@ -171,6 +172,8 @@ def test_the_examples_run(page, files, monkeypatch, capsys):
 def test_every_link_leads_somewhere(page):
     inline = [child for token in tokens(page) for child in token.children or []]
     for link in filter(None, (child.attrs.get("href") or child.attrs.get("src") for child in inline)):
+        if link.startswith("https://"):
+            continue
         name, _, heading = link.partition("#")
         target = page.parent / name if name else page
         assert target.is_file(), link
