@@ -108,7 +108,7 @@ def _settings(cell: Cell) -> Pretraining:
         warmup=model.warmup,
         weight_decay=model.weight_decay,
         mask_share=own["mask_share"],
-        trainer=dict(model.trainer or {}),
+        trainer=model.trainer_options,
         seed=cell.config["seed"],
     )
 

@@ -29,7 +29,7 @@ _TASKS = {
     "classification": ("classification", "ranking"),
     "regression": ("ranking", "forecast", "regression"),
 }
-_STEPS = 100
+_FEW, _STEPS = 6400, 50
 
 
 class NeuralNet(BaseEstimator):
@@ -54,7 +54,7 @@ class NeuralNet(BaseEstimator):
         `outputs`, `window`, and `flat`, which is window × features.
     epochs, batch_size
         The most passes over the samples, and the samples in each step. `None` is 64 up to 6,400 samples.
-        With n times as many, batches are √n times as large and an epoch stays at 100 steps, on a fresh draw.
+        With n times as many, an epoch is a fresh draw of 50 batches of 128√n.
     learning_rate, weight_decay
         AdamW's, for a module with no `configure_optimizers`.
     valid_size, patience
@@ -256,12 +256,13 @@ class NeuralNet(BaseEstimator):
         return (curves | {"valid_loss": kept.curve}, list(kept.epochs)) if stops else (curves, [])
 
     def _batches(self, X: np.ndarray, y: np.ndarray, generator: np.random.Generator) -> Batches:
-        size = self._batch_size(len(X))
-        stride = max(self.stride, len(X) / (_STEPS * size)) if self.batch_size is None else self.stride
-        return Batches(X, y, generator, size, stride)
+        size, capped = self._batch_size(len(X)), self.batch_size is None and len(X) > _FEW
+        return Batches(X, y, generator, size, max(self.stride, capped * len(X) / (_STEPS * size)))
 
     def _batch_size(self, samples: int) -> int:
-        return max(64, int((64 * samples / _STEPS) ** 0.5)) if self.batch_size is None else self.batch_size
+        if self.batch_size is not None:
+            return self.batch_size
+        return 64 if samples <= _FEW else int(128 * (samples / _FEW) ** 0.5)
 
     def _optimiser(self, network: nn.Module) -> torch.optim.Optimizer:
         decay = self.weight_decay

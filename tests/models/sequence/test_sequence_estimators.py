@@ -90,4 +90,4 @@ def test_a_long_history_takes_larger_batches_and_still_learns_from_the_start_of_
     sizes, loss = [], LSTM._loss
     monkeypatch.setattr(LSTM, "_loss", lambda *args: sizes.append(len(args[2][0])) or loss(*args))
     model = LSTM(window=6, epochs=3, valid_size=None, random_state=0).fit(X[1000:], X[1000:, 0, 0])
-    assert sizes == [128] * 300 and model.score(X[:1000], X[:1000, 0, 0]) > 0.9
+    assert sizes == [256] * 150 and model.score(X[:1000], X[:1000, 0, 0]) > 0.9

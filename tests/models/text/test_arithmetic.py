@@ -116,6 +116,23 @@ def test_a_wide_encoder_learns_and_its_predictions_depend_on_no_other_text(fitte
     np.testing.assert_allclose(later, together[:120], atol=1e-6, rtol=0)
 
 
+@pytest.mark.parametrize(
+    ("settings", "dtype"),
+    [
+        ({}, torch.bfloat16),
+        ({"precision": "float32"}, torch.float32),
+        ({"trainer": {"precision": 32}}, torch.float32),
+        ({"architecture": {"hidden_size": 48, "num_hidden_layers": 2}}, torch.float32),
+    ],
+)
+def test_training_follows_the_precision_settings(settings, dtype, monkeypatch):
+    used, thin = set(), Arithmetic.thin
+    monkeypatch.setattr(arithmetic, "HAS_BFLOAT16", True)
+    monkeypatch.setattr(Arithmetic, "thin", lambda self, vectors: used.add(self.dtype) or thin(self, vectors))
+    TransformerClassifier(**{"architecture": WIDE, "epochs": 1} | settings).fit(["증자", "배당"], [0, 1])
+    assert used == {dtype}
+
+
 def test_float32_is_used_when_asked_for_or_pickled_or_the_cpu_has_nothing_quicker(fitted, monkeypatch):
     texts, model = planted(20, seed=1)[0], pickle.loads(pickle.dumps(fitted))
     halved, exact = model.predict_proba(texts), model.set_params(precision="float32").predict_proba(texts)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from dartboard.models import checks
 from dartboard.models.lightning import Restartable, seeded
 from dartboard.models.text.checkpoints import Checkpoint
 from dartboard.models.text.encoder import Encoder
-from dartboard.models.text.packed import Block, pack, states
+from dartboard.models.text.packed import Block, pack, slack_for, states
 from dartboard.models.text.settings import check_optimiser
 from dartboard.models.text.training import EncoderTraining, Schedule
 from dartboard.outputs import Outputs
@@ -73,13 +73,15 @@ class Pretraining:
                 self._windows(encoder, [whole[row] for row in rows])
                 for rows in np.split(order, [np.clip(len(whole) // 50, 1, 1000)])
             )
-            pad = encoder.tokeniser.special["pad"]
+            packed = partial(
+                pack, pad=encoder.tokeniser.special["pad"], slack=slack_for(encoder.model.base_model)
+            )
             scored = [
-                _batch(valid, pad, rows) for rows in Schedule(np.arange(len(valid)), self.batch_size, 0)
+                _batch(valid, packed, rows) for rows in Schedule(np.arange(len(valid)), self.batch_size, 0)
             ]
             curves = _MaskedLanguageModel(encoder, self).learn(
                 Schedule(np.arange(len(train)), self.batch_size, self.seed, ROUND_STEPS),
-                partial(_batch, train, pad),
+                partial(_batch, train, packed),
                 self.epochs,
                 self.trainer,
                 checkpoint=state,
@@ -98,8 +100,8 @@ class Pretraining:
         ]
 
 
-def _batch(windows: list[np.ndarray], pad: int, rows: np.ndarray) -> list[Block]:
-    return pack([windows[row] for row in rows], pad).blocks
+def _batch(windows: list[np.ndarray], packed: Callable[..., Any], rows: np.ndarray) -> list[Block]:
+    return packed([windows[row] for row in rows]).blocks
 
 
 def hide(
@@ -142,7 +144,8 @@ class _MaskedLanguageModel(EncoderTraining):
         masked = [
             Block(part.view_as(block.ids), block.real) for part, block in zip(parts, blocks, strict=True)
         ]
-        logits = guesses(self.model, states(self.model.base_model, masked)[chosen])
+        encoder = self.model.base_model
+        logits = guesses(self.model, states(encoder, masked, self.arithmetic(encoder))[chosen])
         return torch.nn.functional.cross_entropy(logits, ids[chosen], reduction="none")
 
 

@@ -70,6 +70,7 @@ class EncoderTraining(pl.LightningModule):
         **saving: Any,
     ) -> Outputs:
         self.steps = epochs * schedule.rounds * schedule.steps
+        self.precision = "float32" if "precision" in (options or {}) else "auto"
         batches = _Scheduled(partial(map, make_batch, schedule), len(schedule), schedule)
         defaults: dict[str, Any] = {}
         if torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False):
@@ -80,9 +81,9 @@ class EncoderTraining(pl.LightningModule):
         self.zero_grad()
         return outputs
 
-    def arithmetic(self, model: Any, precision: str, noise: float = 0.0) -> Arithmetic:
-        """For one step. The Trainer's own `precision=bf16-mixed` holds on any CPU."""
-        how = arithmetic(model, precision, noise)
+    def arithmetic(self, model: Any, noise: float = 0.0) -> Arithmetic:
+        """For one step. A precision among the Trainer's options holds on any CPU."""
+        how = arithmetic(model, self.precision, noise)
         return replace(how, dtype=torch.bfloat16) if torch.is_autocast_enabled("cpu") else how
 
     def configure_optimizers(self) -> Any:

@@ -116,6 +116,11 @@ class TransformerClassifier(ClassifierMixin, BaseEstimator):
         self.precision = precision
         self.gradient_noise = gradient_noise
 
+    @property
+    def trainer_options(self) -> dict[str, Any]:
+        """`trainer`, with what `precision` means for it."""
+        return ({"precision": "32-true"} if self.precision == "float32" else {}) | dict(self.trainer or {})
+
     def check(self, first_test: np.datetime64 | None = None) -> None:
         check_reading(self.max_length, self.truncation, self.pooling)
         checks.one_of("model.precision", self.precision, "auto", "float32")
@@ -155,7 +160,12 @@ class TransformerClassifier(ClassifierMixin, BaseEstimator):
                 packed = partial(pack, pad=encoder.tokeniser.special["pad"], slack=slack_for(encoder.model))
                 make_batch = partial(_batch, encoded, targets, packed)
                 curves = module.learn(
-                    schedule, make_batch, self.epochs, self.trainer, checkpoint=state, save_every=SAVE_EVERY
+                    schedule,
+                    make_batch,
+                    self.epochs,
+                    self.trainer_options,
+                    checkpoint=state,
+                    save_every=SAVE_EVERY,
                 )
         state.unlink(missing_ok=True)
         self.encoder_ = encoder
@@ -179,14 +189,14 @@ class _FineTuning(EncoderTraining):
     def __init__(self, model: Any, n_classes: int, settings: TransformerClassifier) -> None:
         super().__init__(settings.learning_rate, settings.warmup, settings.weight_decay)
         self.model, self.pooling = model, settings.pooling
-        self.shortcuts = settings.precision, settings.gradient_noise
+        self.noise = settings.gradient_noise
         self.head = nn.Linear(model.config.hidden_size, n_classes)
         nn.init.normal_(self.head.weight, std=0.02)
         nn.init.zeros_(self.head.bias)
 
     def training_step(self, batch: tuple[Pack, Tensor]) -> Tensor:
         texts, targets = batch
-        how = self.arithmetic(self.model, *self.shortcuts)
+        how = self.arithmetic(self.model, self.noise)
         vectors = nn.functional.dropout(how.thin(pooled(self.model, texts, self.pooling, how)), 0.1)
         return nn.functional.cross_entropy(self.head(vectors), targets)
 
