@@ -84,7 +84,8 @@ def test_changing_data_after_a_date_changes_no_prediction_before_it(overrides):
 
 def test_a_planted_effect_is_found_and_strength_zero_gives_chance():
     def auc(strength, seed):
-        return run(f"data.simulation.strength={strength}", f"data.simulation.seed={seed}").metrics["roc_auc"]
+        result = run(f"data.simulation.strength={strength}", f"data.simulation.seed={seed}")
+        return result.task.metric("roc_auc")(result.predictions)
 
     assert auc(1, 0) > 0.62
     assert np.mean([auc(0, seed) for seed in range(3)]) == pytest.approx(0.5, abs=0.04)

@@ -140,7 +140,8 @@ class _Dispatcher:
 
     def __init__(self, sweep: Sweep, tries: Tries, force: bool, progress: Progress) -> None:
         self.sweep, self.tries, self.force, self.progress = sweep, tries, force, progress
-        self.queue = deque(sweep.pending)
+        # The largest first, so that no worker is left alone with a long cell at the end.
+        self.queue = deque(sorted(sweep.pending, key=lambda job: (-job.memory, -job.work)))
         self.fitting: set[str] = set()
         self.tracking = threading.Lock()
         self.stopping = threading.Event()
