@@ -98,13 +98,19 @@ def test_each_model_finds_a_rare_class_and_doc2vec_is_trained_once_per_method(mo
 
 
 def test_dbow_vectors_are_those_of_gensims_own_steps():
+    from gensim.models import doc2vec
     from gensim.models.doc2vec_inner import train_document_dbow
 
-    from dartboard.models.text.dbow import Inference
+    from dartboard.models.text.dbow import Dbow
 
     rng, rates = np.random.default_rng(0), np.linspace(0.1, 0.01, 7)
     documents = [list(map(str, rng.zipf(1.5, length))) for length in (0, 1, 30, 200, 900)]
-    model, _ = Doc2Vec(size=70, epochs=5)._train(documents, 0)
+    documents += [list(map(str, rng.integers(0, 900, length))) for length in (6_000, 11_000, 50)]
+    model, _ = Doc2Vec(size=70, epochs=3, learning_rate=0.025)._train(documents, 0)
+    corpus = [doc2vec.TaggedDocument(words, [place]) for place, words in enumerate(documents)]
+    own = doc2vec.Doc2Vec(corpus, dm=0, vector_size=70, epochs=3, min_count=2, sample=0, workers=1, seed=0)
+    assert np.abs(own.syn1neg).max() > 0.1
+    np.testing.assert_allclose(model.syn1neg, own.syn1neg, atol=2e-3)
     frozen = {"learn_words": False, "learn_hidden": False, "doctags_lockf": np.ones(1, np.float32)}
     for words in [*documents, ["unknown"]]:
         expected = np.zeros((1, 70), np.float32)
@@ -112,7 +118,7 @@ def test_dbow_vectors_are_those_of_gensims_own_steps():
         for rate in rates:
             train_document_dbow(model, words, [0], rate, doctag_vectors=expected, **frozen)
         model.random.seed(1)
-        np.testing.assert_allclose(Inference(model, rates)(words), expected[0], atol=2e-3)
+        np.testing.assert_allclose(Dbow(model).infer(rates, words), expected[0], atol=2e-3)
 
 
 def test_doc2vec_is_the_same_in_another_process_which_never_imports_torch(tmp_path):

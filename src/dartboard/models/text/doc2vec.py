@@ -113,14 +113,17 @@ class Doc2Vec(TransformerMixin, BaseEstimator):
                 f"No morpheme occurs {self.min_count} times in the {len(documents)} distinct training texts. "
                 "Give more texts, or set model.vectoriser.min_count=1."
             )
-        model.train(corpus, total_examples=len(corpus), epochs=model.epochs)
+        if model.dm:
+            model.train(corpus, total_examples=len(corpus), epochs=model.epochs)
+        else:
+            dbow.Dbow(model).train(documents)
         return model, _infer(model, documents)
 
 
 def _infer(model: doc2vec.Doc2Vec, documents: list[list[str]]) -> np.ndarray:
     """Gensim's `infer_vector` depends on Python's salted hash and on the texts inferred before."""
     rates = np.linspace(model.alpha, model.min_alpha, model.epochs)
-    infer = partial(_infer_dm, model, rates) if model.dm else dbow.Inference(model, rates)
+    infer = partial(_infer_dm, model, rates) if model.dm else partial(dbow.Dbow(model).infer, rates)
     vectors = np.zeros((len(documents), model.vector_size), dtype=np.float32)
     for words, vector in zip(documents, vectors, strict=True):
         model.random.seed([model.seed, zlib.crc32(" ".join(words).encode())])
