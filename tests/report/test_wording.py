@@ -29,7 +29,7 @@ def with_params(record, params):
         (
             {"data.embedded": "sp500"},
             "direction, S&P 500",
-            "above this one. Data: real daily bars of the S&P 500",
+            "above this one.\nData: real daily bars of the S&P 500",
         ),
         # As release 0.1 logged a run on a file.
         (

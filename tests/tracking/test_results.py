@@ -117,3 +117,13 @@ def test_a_damaged_run_counts_when_deleted_or_alone_on_its_test_set_but_not_once
 def test_a_newer_format_is_not_taken_for_damage(rivals):
     with pytest.raises(ValueError, match="Upgrade dartboard"):
         boards([replace(rivals[0], read=lambda name: json.dumps({"format": 99}).encode())])
+
+
+def test_a_damaged_cell_is_run_again_and_then_counts_once():
+    from dartboard.experiment import run as sweep
+
+    cell = ["dataset=direction", "data.start=2018", "model=gaussian_nb", "store_model=false"]
+    [first] = sweep(cell, jobs=1).records
+    next(Path("mlruns").rglob("evidence.json")).unlink()
+    again = sweep(cell, jobs=1)
+    assert [run.run_id for run in again.runs] == [again.records[0].run_id] != [first.run_id]

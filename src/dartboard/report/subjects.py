@@ -74,9 +74,10 @@ def _period(board: Board) -> str:
 
 
 def about(board: Board) -> str:
-    """What is predicted, from which data, and how much of it was scored."""
+    """A line each for what is predicted, from which data, and how much of it was scored."""
     data = _data(board)
-    return f"Predicts {_target(board.leader)}. {f'Data: {data}. ' if data else ''}{scope(board)}."
+    lines = f"Predicts {_target(board.leader)}.", data and f"Data: {data}.", f"{scope(board)}."
+    return "\n".join(filter(None, lines))
 
 
 def uses_schemes(boards: list[Board]) -> bool:
