@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from dartboard.core.evaluation import seeded
-from dartboard.core.samples import build
 from dartboard.datasets.rolling import rolling_scaled
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
@@ -69,6 +67,8 @@ def samples_config(config: dict[str, Any]) -> dict[str, Any]:
 
 def build_samples(config: dict[str, Any], data: Data, name: str = "") -> Samples:
     """All samples, those whose target is not known yet included."""
+    from dartboard.core.samples import build  # Here, since the stages that only read data need no sklearn.
+
     options = {key: value for key, value in config["dataset"].items() if key != "_target_"}
     options |= {axis: config[axis] for axis in dataset_axes(config)}
     if not takes_any(config["dataset"]):
@@ -81,5 +81,7 @@ def build_samples(config: dict[str, Any], data: Data, name: str = "") -> Samples
 
 def build_model(config: dict[str, Any]) -> Any:
     """The estimator, with the cell's seed in every `random_state` that the config leaves unset."""
+    from dartboard.core.evaluation import seeded
+
     settings = {name: value for name, value in config["model"].items() if name != TUNED_UNTIL}
     return seeded(instantiate(settings), config["seed"])
