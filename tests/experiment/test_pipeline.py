@@ -58,7 +58,7 @@ def test_the_pipeline_reruns_only_what_changed_and_reproduces_in_a_clone(reprodu
     clone, metrics = tmp_path / "clone", json.loads(Path("results/grid/metrics.json").read_text())
     assert metrics["news_lexicon"]["beats_baseline"] is True
     assert metrics["news_lexicon"]["verdict"] == lexicon.tags["verdict"]
-    assert metrics["news_lexicon"]["baseline_roc_auc"] > 0
+    assert metrics["news_outcome"]["baseline_roc_auc"] > 0
     assert stages_run(shell("dvc pull && dvc repro", clone)) == []
     assert len(stages_run(shell("dvc repro --force", clone))) == 6
     assert json.loads((clone / "results/grid/metrics.json").read_text()) == metrics

@@ -61,6 +61,8 @@ def test_an_interrupted_fit_resumes_to_the_same_weights(tmp_path):
     resumed = Line(dropout=0.3, interrupt_at=0)  # Starting again would be interrupted.
     assert train(resumed, BATCHES, epochs=5, checkpoint=tmp_path / "last.ckpt") == expected
     assert resumed.net[1].weight.item() == whole.net[1].weight.item()
+    (tmp_path / "last.ckpt").write_bytes((tmp_path / "last.ckpt").read_bytes()[:-99])
+    assert train(Line(dropout=0.3), BATCHES, epochs=5, checkpoint=tmp_path / "last.ckpt") == expected
 
 
 def test_divergence_is_named():
