@@ -126,8 +126,8 @@ def test_a_failing_or_crashing_cell_does_not_stop_the_others(fragile, capsys, mo
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6")
     assert main(["run", "-m", "-j", "2", *fragile, "model.fault=crash,raise,none"]) == 1
     errors = capsys.readouterr().err
-    assert "fault=raise: RuntimeError: no good, with <DART_API_KEY>" in errors
-    assert "fault=crash: Its process died" in errors
+    assert "fault=raise direction: RuntimeError: no good, with <DART_API_KEY>" in errors
+    assert "fault=crash direction: Its process died" in errors
     assert Path("gpu of crash").read_text() in ("4", "6")
     assert main(["run", "-m", *fragile, "model.fault=raise,none"]) == 1
     assert sorted(stored.info.status for stored in all_runs()) == ["FAILED", "FAILED", "FINISHED"]
