@@ -130,8 +130,9 @@ def test_cells_under_way_are_kept_and_one_that_arrived_is_not_tracked_twice(fits
 
     class Late(workers.InProcess):
         def run(self, job):
-            together.wait()
-            time.sleep(job.cell.config["seed"])
+            if (seed := job.cell.config["seed"]) < 2:
+                together.wait()
+                time.sleep(seed)
             return super().run(job)
 
     def unanswered(self, name, params, *others):
@@ -143,9 +144,10 @@ def test_cells_under_way_are_kept_and_one_that_arrived_is_not_tracked_twice(fits
         down.setattr("dartboard.experiment.launchers.local_workers", lambda *_: [Late(), Late()])
         down.setattr(Tracker, "log", unanswered)
         with pytest.raises(StoreDown, match="is kept"):
-            sweep.run([*CELL, "seed=0,1,2"])
+            sweep.run([*CELL, "seed=range(6)"])
     assert not run([*CELL, "seed=0,1"], jobs=1).pending
-    assert sorted(fits["seeds"]) == sorted(int(r.params["seed"]) for r in Tracker().records()) == [0, 1]
+    assert sorted(fits["seeds"]) == sorted(int(r.params["seed"]) for r in Tracker().records())
+    assert max(fits["seeds"]) < 4  # A worker is at most one cell ahead of the store.
 
 
 def test_a_database_that_cannot_grow_gives_one_line():
