@@ -12,6 +12,7 @@ import polars as pl
 from sklearn.base import clone
 
 from dartboard.backtest import Settings
+from dartboard.core.checks import check_classes, check_match
 from dartboard.core.folds import Fold, Step, WindowSearch
 from dartboard.core.result import FIRST, Result
 from dartboard.core.rows import RowModel
@@ -21,7 +22,7 @@ from dartboard.datasets.samples import Samples
 from dartboard.errors import DartboardError
 from dartboard.models.checks import one_of
 from dartboard.models.logistic import quicker
-from dartboard.models.protocol import input_kind, tasks_of
+from dartboard.models.protocol import input_kind
 from dartboard.models.scaling import METHODS
 from dartboard.outputs import Outputs
 from dartboard.storage import no_workspace_cache
@@ -30,7 +31,6 @@ from dartboard.tasks.base import MetricLike
 from dartboard.validation import RandomHoldout, ReverseWalkForward, Timeline, WalkForward
 from dartboard.validation.timeline import Split, take
 
-_NEEDS = {"text": "text", "table": "numbers", "sequence": "numbers", "text_table": "both text and numbers"}
 _SCHEMES = {
     "WalkForward": "wfv",
     "ReverseWalkForward": "rwfv",
@@ -128,13 +128,13 @@ class Evaluation:
         }
         one_of("scaling", scaling, *METHODS)
         self.task = task_class(samples.task)(samples, metric, scaling, Settings.of(backtest or {}))
-        self._check_fit()
+        check_match(self.model, self.task, self.splitter, self.names)
         scoring = getattr(self.splitter, "scoring", None)
         self.search_metric = (
             self.task.metric(scoring, "validation.scoring") if scoring else self.task.headline
         )
         self.splits = self._splits()
-        self._check_splits()
+        check_classes(self.samples, self.splits)
         self._passes = 1.0
         if isinstance(self.splitter, ReverseWalkForward):
             first = self._timeline(self.splits[0][0])
@@ -287,43 +287,6 @@ class Evaluation:
             (train[samples.first_alike[train] == train], test[samples.first_alike[test] == test])
             for train, test in splits
         ]
-
-    def _check_fit(self) -> None:
-        samples, task = self.samples, self.task
-        model, dataset = f"model={self.names['model']}", f"dataset={samples.name or task.name}"
-        if len(samples) == 0:
-            counts = [f"{name}: {count:,.0f}" for name, count in samples.outputs.metrics.items() if count]
-            raise DartboardError(f"{dataset} has no labelled sample in this data. {', '.join(counts)}")
-        if not task.can_use(self.model):
-            raise DartboardError(
-                f"{model} does {' and '.join(tasks_of(self.model))}, but {dataset} is {task.name}. "
-                "Choose another model."
-            )
-        if (kind := input_kind(self.model)) not in samples.input_kinds:
-            raise DartboardError(
-                f"{model} takes {_NEEDS.get(kind, kind)}, which {dataset} does not give here."
-            )
-        if not hasattr(self.splitter, "folds"):
-            raise DartboardError(
-                f"cv={self.names['validation']} does not know when a label is settled, and would leak. "
-                "Use WalkForward, or another splitter from dartboard.validation."
-            )
-        if self.splitter.needs_times and not samples.dated:
-            raise DartboardError(
-                f"validation={self.names['validation']} splits by time, and these samples have no dates. "
-                "Set data.time_column, or use validation=random_holdout."
-            )
-        if task.needs_unbroken_time and not self.splitter.chronological:
-            raise DartboardError(f"{dataset} needs unbroken time. Use validation=wfv, rwfv or holdout.")
-
-    def _check_splits(self) -> None:
-        for number, (train, _) in enumerate(self.splits):
-            labels = self.samples.labels[self.samples.trainable(train)]
-            if self.samples.classes and len(np.unique(labels)) < 2:
-                raise DartboardError(
-                    f"Fold {number} would train on {len(labels):,} samples of one class. "
-                    "Give more data, or set a later validation.start."
-                )
 
 
 def seeded(model: Any, seed: int) -> Any:

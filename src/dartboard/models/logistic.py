@@ -94,7 +94,7 @@ def _newton(columns: np.ndarray, y: np.ndarray, settings: LogisticRegression) ->
     """Newton's method from zero under an L2 penalty, with the stopping rule of `newton-cholesky`."""
     penalty = np.append(np.full(len(columns) - 1, 1 / settings.C), 0)
     weights, tolerance, negatives = np.zeros(len(columns)), settings.tol * len(y), columns @ ~y
-    loss, gradient, curvature = len(y) * np.log(2), columns @ (0.5 - y), 0.25
+    loss, gradient, curvature = len(y) * np.log(2), columns @ (0.5 - y), np.full(len(y), 0.25)
     for _ in range(settings.max_iter):
         hessian = (columns * curvature) @ columns.T + np.diag(penalty)
         root, step, failed = dposv(hessian, -gradient)
@@ -116,7 +116,7 @@ def _sparse_newton(columns: np.ndarray, y: np.ndarray, settings: LogisticRegress
     from dartboard.models.descent import Descent  # Numba takes a while to load.
 
     C, weights, negatives = settings.C, np.zeros(len(columns)), columns @ ~y
-    loss, gradient, curvature = len(y) * np.log(2), columns @ (0.5 - y), 0.25
+    loss, gradient, curvature = len(y) * np.log(2), columns @ (0.5 - y), np.full(len(y), 0.25)
     descent = Descent(len(columns), len(y), settings.random_state)
     tolerance = settings.tol * min(y.sum(), len(y) - y.sum()) / len(y)
     for _ in range(settings.max_iter):

@@ -70,7 +70,7 @@ def _steps(
         for k in range(width):
             residuals[k] -= short * (first[k] - second[k])
             best = max(best, _ranked(residuals[k] - no_rise[k], k))
-        i = best & _PLACE
+        i = int(best & _PLACE)
         best, top, own, first = np.int32(-(2**31)), residuals[i] - no_rise[i], diagonal[i], kernel[i]
         violations = np.int32(0)
         for k in range(width):
@@ -81,7 +81,7 @@ def _steps(
             best = max(best, _ranked(gap * gap / curvature, k))
         if not violations:
             return
-        j = best & _PLACE
+        j = int(best & _PLACE)
         bend = max(np.float64(own) + diagonal[j] - 2.0 * first[j], 1e-12)
         rise, fall = high[i] - weights[i], weights[j] - low[j]
         step = min((top - residuals[j]) / bend, rise, fall)

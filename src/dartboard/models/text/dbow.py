@@ -51,10 +51,18 @@ class Dbow:
         known = self.model.wv.key_to_index
         return np.array([known[word] for word in document if word in known][:_MAX_WORDS], np.int64)
 
-    def _run(self, *arguments: Any) -> None:
-        model, visits = self.model, len(arguments[3])
-        seeds = model.random.randint(0, 2**24, (visits, 2), np.int64) @ (2**24, 1)
-        _visit(*arguments, seeds, self.outputs, model.cum_table, self.starts)
+    def _run(
+        self,
+        vectors: np.ndarray,
+        words: np.ndarray,
+        ends: np.ndarray,
+        visited: np.ndarray,
+        rates: np.ndarray,
+        learning: bool,
+    ) -> None:
+        seeds = self.model.random.randint(0, 2**24, (len(visited), 2), np.int64) @ (2**24, 1)
+        cumulative = self.model.cum_table
+        _visit(vectors, words, ends, visited, rates, learning, seeds, self.outputs, cumulative, self.starts)
 
 
 def _widened(rows: np.ndarray) -> np.ndarray:
