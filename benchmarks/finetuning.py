@@ -1,11 +1,11 @@
 """Fine-tuning ALBERT-base as `model=kb_albert`, beside the Hugging Face Trainer, on PhraseBank in English.
 
-    python benchmarks/finetuning.py [DATA] [--inputs short long headlines] [--texts 400] [--epochs 5]
+    python benchmarks/finetuning.py [DATA] [--inputs short long headlines] [--texts 640] [--epochs 2]
 
 The Trainer groups texts by length, uses bfloat16 if the CPU has it, and is spared its saving. It tries both
 its attention kernels on a batch first, and trains with the quicker. Both sides take batches of 16 and the
-paper's rate, with the same warm-up and weight decay, and are timed from loading the checkpoint. `long` is 32
-texts of 512 tokens for one epoch. `headlines` is `distil_mbert` on Korean, for two epochs, with the label of
+paper's rate, with the same warm-up and weight decay, and are timed from loading the checkpoint. `long` is 16
+texts of 512 tokens for one epoch. `headlines` is `distil_mbert` on Korean, for one epoch, with the label of
 whether a headline tells of a share issue.
 """
 
@@ -128,8 +128,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
     parser.add_argument("--inputs", nargs="+", default=["short", "long", "headlines"])
-    parser.add_argument("--texts", type=int, default=400)
-    parser.add_argument("--epochs", type=int, default=5)
+    parser.add_argument("--texts", type=int, default=640)
+    parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--set", nargs="+", default=[], help="more overrides, such as seed=1")
     options = parser.parse_args()
     (texts, y), (new, new_y) = phrasebank(options.data, "sentence")
@@ -139,7 +139,7 @@ def main():
         settings = [*ALBERT, f"model.epochs={options.epochs}", *options.set]
         compare("short", settings, (texts[:n], y[:n]), (new[:n], new_y[:n]))
     if "long" in options.inputs:
-        compare("long", [*ALBERT, "model.epochs=1", *options.set], (joined(texts, 32), y[:32]))
+        compare("long", [*ALBERT, "model.epochs=1", *options.set], (joined(texts, 16), y[:16]))
     if "headlines" in options.inputs:
         titles = pd.read_csv(options.data / "sentiment" / "headlines-unlabelled.csv")[
             "title"
@@ -147,7 +147,7 @@ def main():
         titles = titles.sample(2 * n, random_state=0)
         parts = [np.split(each.to_numpy(), 2) for each in (titles, titles.str.contains("증자").astype(int))]
         compare(
-            "headlines", ["model=distil_mbert", "model.epochs=2", *options.set], *zip(*parts, strict=True)
+            "headlines", ["model=distil_mbert", "model.epochs=1", *options.set], *zip(*parts, strict=True)
         )
 
 

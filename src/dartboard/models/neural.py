@@ -29,7 +29,7 @@ _TASKS = {
     "classification": ("classification", "ranking"),
     "regression": ("ranking", "forecast", "regression"),
 }
-_FEW, _STEPS = 6400, 50
+_FEW, _STEPS, _LEAST_GAIN = 6400, 50, 3e-4
 
 
 class NeuralNet(BaseEstimator):
@@ -54,7 +54,8 @@ class NeuralNet(BaseEstimator):
         `outputs`, `window`, and `flat`, which is window × features.
     epochs, batch_size
         The most passes over the samples, and the samples in each step. `None` is 64 up to 6,400 samples.
-        With n times as many, an epoch is a fresh draw of 50 batches of 128√n.
+        With n times as many, an epoch is a fresh draw of 50 batches of 128√n, and only a gain of 0.03% in the
+        validation loss renews the `patience`.
     learning_rate, weight_decay
         AdamW's, for a module with no `configure_optimizers`.
     valid_size, patience
@@ -242,7 +243,8 @@ class NeuralNet(BaseEstimator):
             fixed = list(Batches(later[0], later[1], np.random.default_rng(0), draws[0].size))
             valid = Restartable(partial(iter, fixed), len(fixed))
             judge = partial(self._judge, later[0], later[1], valid if blueprint.own_loss else None)
-            kept = KeepBest(networks, judge, self.patience, untrained=self._side_by_side)
+            least_gain = _LEAST_GAIN if self._draws(past[0]) else 0
+            kept = KeepBest(networks, judge, self.patience, self._side_by_side, least_gain)
             options["callbacks"] = [kept, *options.get("callbacks", ())]
             options["valid_batches"] = valid if overrides(networks[0], "validation_step") else None
         if self._side_by_side:
@@ -256,8 +258,12 @@ class NeuralNet(BaseEstimator):
         return (curves | {"valid_loss": kept.curve}, list(kept.epochs)) if stops else (curves, [])
 
     def _batches(self, X: np.ndarray, y: np.ndarray, generator: np.random.Generator) -> Batches:
-        size, capped = self._batch_size(len(X)), self.batch_size is None and len(X) > _FEW
-        return Batches(X, y, generator, size, max(self.stride, capped * len(X) / (_STEPS * size)))
+        size = self._batch_size(len(X))
+        return Batches(X, y, generator, size, max(self.stride, self._draws(X) * len(X) / (_STEPS * size)))
+
+    def _draws(self, X: np.ndarray) -> bool:
+        """Whether an epoch is a short draw from the samples."""
+        return self.batch_size is None and len(X) > _FEW
 
     def _batch_size(self, samples: int) -> int:
         if self.batch_size is not None:

@@ -56,17 +56,28 @@ def rounds(draws: list[Batches]) -> Iterator[tuple[float, list[list[Batch]]]]:
 class KeepBest(pl.Callback):
     """Early stopping, network by network, on what `judge` makes of a copy, or on a logged `val_loss`.
 
-    With `untrained`, the starting weights are a candidate too.
+    With `untrained`, the starting weights are a candidate too. To renew the `patience`, a loss must fall by
+    the share `least_gain`.
     """
 
     def __init__(
-        self, networks: list[nn.Module], judge: Callable[[nn.Module], float], patience: int, untrained: bool
+        self,
+        networks: list[nn.Module],
+        judge: Callable[[nn.Module], float],
+        patience: int,
+        untrained: bool,
+        least_gain: float = 0,
     ) -> None:
         self.networks, self.judge, self.patience = networks, judge, patience
         self.copies = copy.deepcopy(networks)  # Outside the Trainer, judging logs and changes nothing.
         self.best = [copy.deepcopy(network.state_dict()) for network in networks]
         self.losses = np.array([judge(network) if untrained else np.inf for network in self.copies])
         self.epochs = np.zeros(len(networks))
+        self.least_gain, self.to_beat, self.renewed = (
+            least_gain,
+            self.losses * (1 - least_gain),
+            self.epochs.copy(),
+        )
         self.curve: list[float] = []
 
     def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
@@ -78,10 +89,12 @@ class KeepBest(pl.Callback):
             judged.to(module.device).load_state_dict(network.state_dict())
         losses = np.array([self.judge(each) for each in self.copies] if logged is None else [float(logged)])
         self.curve.append(float(losses.mean()))
-        for run in np.flatnonzero((losses < self.losses) & (done - self.epochs <= self.patience)):
+        for run in np.flatnonzero((losses < self.losses) & (done - self.renewed <= self.patience)):
             self.losses[run], self.epochs[run] = losses[run], done
             self.best[run] = copy.deepcopy(self.networks[run].state_dict())
-        trainer.should_stop |= bool((done - self.epochs >= self.patience).all())
+            if losses[run] < self.to_beat[run]:
+                self.to_beat[run], self.renewed[run] = losses[run] * (1 - self.least_gain), done
+        trainer.should_stop |= bool((done - self.renewed >= self.patience).all())
 
     def on_fit_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if np.isposinf(self.losses).any():

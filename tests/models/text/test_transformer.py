@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import tiny_checkpoints as tiny
 import torch
+import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 from planted_texts import planted
@@ -52,6 +53,24 @@ def test_each_layout_loads_learns_and_predicts_without_its_folder(tmp_path, layo
     assert (model.predict(NEW) == NEW_Y).mean() > 0.9
     np.testing.assert_array_equal(pickle.loads(stored).predict_proba(NEW), before)
     assert model.outputs_.metrics["unknown_token_share"] == 0 and len(model.outputs_.curves["loss"]) == 6
+
+
+@pytest.mark.parametrize("model_type", ["bert", "albert"])
+def test_a_pretrained_pooler_is_trained_and_used_as_transformers_classifiers_do(tmp_path, model_type):
+    folder = tiny.kobert_base(tmp_path / "checkpoint", model_type)
+    theirs = transformers.AutoModelForSequenceClassification.from_pretrained(folder).eval()
+    theirs.save_pretrained(folder)
+    model = small(checkpoint=str(folder), epochs=1).fit(X[:32], Y[:32])
+    pooler = model.encoder_.model.pooler
+    assert not torch.equal(next(pooler.parameters()), next(theirs.base_model.pooler.parameters()))
+    theirs.base_model.load_state_dict(model.encoder_.model.state_dict())
+    theirs.classifier.load_state_dict(
+        {"weight": torch.tensor(model.coef_), "bias": torch.tensor(model.intercept_)}
+    )
+    ids = torch.tensor(model.encoder_.encode(NEW[:1], 512, "head")[0])[None]
+    np.testing.assert_allclose(
+        model.predict_proba(NEW[:1]), theirs(ids).logits.softmax(1).detach(), atol=1e-6
+    )
 
 
 def test_albert_mini_finds_a_rare_class_and_nothing_in_noise():

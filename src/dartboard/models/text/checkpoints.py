@@ -106,7 +106,7 @@ class Checkpoint:
             return Tokeniser.from_folder(self.folder)
 
     def model(self, masked_lm: bool = False) -> Any:
-        """The bare encoder, or the encoder under its masked-language-model head."""
+        """The bare encoder, with any pretrained pooler, or the encoder under its masked-LM head."""
         loader = transformers.AutoModelForMaskedLM if masked_lm else transformers.AutoModel
         with self._loading():
             model, report = loader.from_pretrained(
@@ -120,7 +120,8 @@ class Checkpoint:
                 raise ValueError(
                     f"its weights lack {len(lost)} tensors that config.json needs, such as {lost[0]}"
                 )
-        if hasattr(model.base_model, "pooler"):
+        trained = model.config.model_type in ("bert", "albert") and not report["missing_keys"]
+        if hasattr(model.base_model, "pooler") and (masked_lm or not trained):
             model.base_model.pooler = None
         return model
 

@@ -49,7 +49,7 @@ class TransformerClassifier(ClassifierMixin, BaseEstimator):
     max_length, truncation
         The most tokens of a text, and which of a longer one's to keep: `head_tail`, `head` or `tail`.
     pooling
-        `cls` for the first token's state, or the `mean` of all.
+        `cls` for the first token's state, through any pretrained pooler, or the `mean` of all.
     epochs, batch_size, learning_rate, warmup, weight_decay
         For AdamW, whose rate rises over the first `warmup` share of the steps and then falls to 0.
     class_weight
@@ -179,6 +179,8 @@ class TransformerClassifier(ClassifierMixin, BaseEstimator):
         vectors = self.encoder_.vectors(
             self.encoder_.encode(texts, self.max_length, self.truncation), self.pooling, self.precision
         )
+        with torch.no_grad():
+            vectors = _summary(self.encoder_.model, torch.from_numpy(vectors), self.pooling).numpy()
         return softmax(vectors.astype(float) @ self.coef_.T + self.intercept_, axis=1)[rows]
 
     def predict(self, X: Any) -> np.ndarray:
@@ -197,8 +199,15 @@ class _FineTuning(EncoderTraining):
     def training_step(self, batch: tuple[Pack, Tensor]) -> Tensor:
         texts, targets = batch
         how = self.arithmetic(self.model, self.noise)
-        vectors = nn.functional.dropout(how.thin(pooled(self.model, texts, self.pooling, how)), 0.1)
+        vectors = how.thin(pooled(self.model, texts, self.pooling, how))
+        vectors = nn.functional.dropout(_summary(self.model, vectors, self.pooling), 0.1)
         return nn.functional.cross_entropy(self.head(vectors), targets)
+
+
+def _summary(model: Any, vectors: Tensor, pooling: str) -> Tensor:
+    """What the head reads, as in transformers' own classifiers for BERT and ALBERT."""
+    pooler = getattr(model, "pooler", None) if pooling == "cls" else None
+    return vectors if pooler is None else getattr(pooler, "dense", pooler)(vectors).tanh()
 
 
 def _batch(
