@@ -23,6 +23,7 @@ COMMANDS = {
     "report": "write the leaderboard and its HTML page",
     "ui": "open MLflow's UI on the tracked runs",
     "predict": "score new data with a run's model",
+    "forward": "record predictions before their outcomes, and judge them as those arrive",
     "pretrain": "train a masked language model on your own texts",
     "inspect": "show how a file is read, and what is wrong in it",
     "fetch": "download from DART, KRX or Upbit",

@@ -21,7 +21,9 @@ def main(argv: list[str]) -> int:
         description="Score new bars, filings or texts with a run's model, prepared as in training.",
         epilog="example: dartboard predict 3f9c filings.csv data.prices=prices.csv --out scores.csv",
     )
-    parser.add_argument("run_id", metavar="RUN_ID", help="a run's id, or the unique start of it")
+    parser.add_argument(
+        "run_id", metavar="RUN_ID", help="a run's id, its start, models:/NAME@ALIAS or forward/NAME"
+    )
     parser.add_argument("file", metavar="FILE", help="a file or folder of the kind that the run trained on")
     parser.add_argument(
         "overrides", nargs="*", metavar="data.key=value", help="other files; how to read them"
@@ -29,11 +31,14 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--refit", action="store_true", help="first train on all of the run's labelled data")
     parser.add_argument("--since", metavar="DATE", help="predict from this date; earlier rows are history")
     parser.add_argument("--out", type=Path, help="a .csv or .parquet file (default: standard output)")
+    parser.add_argument("--overwrite", action="store_true", help="replace the --out file if there is one")
     options = parser.parse_intermixed_args(argv)
     if options.out is not None:
         _check_out(options.out, [options.file, *(text.partition("=")[2] for text in options.overrides)])
+        if options.out.exists() and not options.overwrite:
+            raise DartboardError(f"--out {options.out} exists. Choose another name, or pass --overwrite.")
 
-    from dartboard.experiment.shipping.runs import predict
+    from dartboard.forward.serving import predict
     from dartboard.spreadsheets import csv_bytes
 
     predicted = predict(

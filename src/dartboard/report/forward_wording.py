@@ -39,6 +39,8 @@ class Forward:
         Whether history was fed in, and whether the data is simulated.
     facts
         What was frozen at the start, such as the model and the costs, each under its label.
+    caveats
+        What else its record calls for, as sentences.
 
     Examples
     --------
@@ -55,6 +57,7 @@ class Forward:
     replay: bool = False
     simulated: bool = False
     facts: Mapping[str, str] = field(default_factory=dict)
+    caveats: Sequence[str] = ()
 
 
 def title(test: Forward) -> str:
@@ -159,12 +162,12 @@ def warnings(test: Forward) -> list[str]:
 
 def notes(test: Forward) -> list[str]:
     """On the late rows, the time of recording, and inputs that have not drifted."""
-    found, table = [], test.recordings
+    found, table = list(test.caveats), test.recordings
     if table is not None and len(table):
         late, rows = int(table.filter("late")["rows"].sum()), int(table["rows"].sum())
         found.append(
-            f"{late:,} of {counted(rows, 'recorded row')} came late, when the data already held the entry "
-            "price. A late row never counts."
+            f"{late:,} of {counted(rows, 'recorded row')} came late, after the open at which they would "
+            "have been traded. A late row never counts."
             if late
             else f"No row is late, of {rows:,} recorded."
         )

@@ -72,7 +72,7 @@ def predict(
     cell = cell_of(record)
     if "model" not in cell.config:
         raise DartboardError(f"Run {run_id} has no model: {record.tags['model_not_stored']}.")
-    settings = _data_settings(overrides, list(cell.config["data"]))
+    data_settings(overrides, list(cell.config["data"]))  # A slip should not cost a refit.
     notes: list[str] = []
     if refit:
         record, notes = refitted(tracker, record, cell)
@@ -80,11 +80,17 @@ def predict(
         reason = record.tags.get("model_not_stored", "it ran with store_model=false. --refit trains one")
         raise DartboardError(f"Run {run_id} has no model: {reason}.")
     with tracker.artifact_folder(record.run_id, FOLDER) as folder:
-        model = StoredModel(folder)
-        if (table := model.recipe.tables[0]) in settings:
-            raise DartboardError(f"This model's FILE is its {table}. Leave out data.{table}.")
-        predicted = model.predict(settings | {table: file}, since)
+        predicted = predict_with(folder, file, overrides, since)
     return Predicted(predicted.table, notes + predicted.notes)
+
+
+def predict_with(folder: Path, file: str | Path, overrides: Sequence[str], since: str | None) -> Predicted:
+    """As `predict`, with the model that is stored in `folder`."""
+    model = StoredModel(folder)
+    settings = data_settings(overrides, list(model.recipe.config["data"]))
+    if (table := model.recipe.tables[0]) in settings:
+        raise DartboardError(f"This model's FILE is its {table}. Leave out data.{table}.")
+    return model.predict(settings | {table: file}, since)
 
 
 def refitted(tracker: Tracker, record: Record, cell: Cell) -> tuple[Record, list[str]]:
@@ -120,7 +126,8 @@ def refitted(tracker: Tracker, record: Record, cell: Cell) -> tuple[Record, list
     return found, [f"Refitted on {found.metrics['n_train']:,.0f} samples, as run {found.run_id}.", *notes]
 
 
-def _data_settings(arguments: Sequence[str], known: list[str]) -> dict[str, Any]:
+def data_settings(arguments: Sequence[str], known: list[str]) -> dict[str, Any]:
+    """`data.*` arguments as values. `known` are the settings that there are."""
     settings: dict[str, Any] = {}
     for argument in arguments:
         override, *others = parse(argument)
