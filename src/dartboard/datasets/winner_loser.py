@@ -18,7 +18,7 @@ from dartboard.features.volatility import Moves
 from dartboard.labels.holding import count_sales, holdings
 from dartboard.labels.neutral import NEUTRAL, neutral_scores, neutralised
 from dartboard.market.stale_opens import stale_symbols, without_opens
-from dartboard.market.survivors import SMALL, disappearances, sizes, survivors_only
+from dartboard.market.survivors import SMALL, disappearances, sizes
 from dartboard.outputs import Outputs
 
 PERIODS = {"daily": "1d", "weekly": "1w", "monthly": "1mo"}
@@ -116,7 +116,7 @@ def build(
         )
     labelled = universe.hstack(holdings(universe, offered, horizon)).hstack(exposed)
     labelled = labelled.hstack(Moves(bars).forecast(universe["bar"].to_numpy().astype(int), horizon))
-    if survivors := survivors_only(bars):
+    if survivors := data.survivors_only:
         labelled = labelled.with_columns((-sizes(bars).gather(universe["bar"]).log()).alias(_SMALL))
     reasons = pl.concat([candidates["left_out"], labelled["left_out"]]).drop_nulls().value_counts()
     return Samples(

@@ -17,11 +17,13 @@ import polars as pl
 from dartboard.backtest import selection, timing
 from dartboard.backtest.exchange import Exchange
 from dartboard.backtest.grid import TradingGrid
+from dartboard.backtest.performance import mean_return
 from dartboard.backtest.records import Records
 from dartboard.labels.timing import BEFORE_ENTRY
 from dartboard.market.endings import endings
 from dartboard.market.faults import CLEARANCE_DAYS
 from dartboard.market.ledger import Ledger, Order
+from dartboard.market.survivors import SMALL
 from dartboard.metrics.returns import log_growth
 from dartboard.tasks import Task
 
@@ -33,6 +35,7 @@ LAG = CLEARANCE_DAYS + 1
 class Book:
     """The strategy's, the market's and the darts' portfolios at one close, as `Ledger.saved` gives them."""
 
+    began: datetime
     time: datetime
     symbols: list[str]
     money: np.ndarray
@@ -44,7 +47,7 @@ class Book:
     @classmethod
     def empty(cls, time: datetime, portfolios: int) -> Book:
         money, nothing = np.outer([1.0, 1.0, 0.0], np.ones(portfolios)), np.zeros((0, portfolios))
-        return cls(time, [], money, nothing, nothing, np.zeros((2, 0, portfolios), bool))
+        return cls(time, time, [], money, nothing, nothing, np.zeros((2, 0, portfolios), bool))
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,11 @@ class Traded:
 def is_carried(task: Task) -> bool:
     """Whether its portfolios go on from a `Book`. Other accounts are small, and are traded from the start."""
     return task.within_dates or task.samples.strategy == "avoid"
+
+
+def scores_traded(task: Task) -> list[str]:
+    """The strategy's, and that of any baseline whose portfolio it must beat."""
+    return ["score", *[f"baseline_{SMALL}_score"] * (task.within_dates and SMALL in task.baselines)]
 
 
 def calls_since(task: Task, book: Book) -> datetime:
@@ -86,8 +94,9 @@ def advance(task: Task, calls: pl.DataFrame, book: Book | None, following: datet
     if book is None and calls.is_empty():
         return None
     if book is None:
-        first = calendar[max(int(calendar.search_sorted(calls["known_at"][0], side="right")) - 1, 0)]
-        book = Book.empty(first, 2 + task.settings.darts)
+        book = Book.empty(
+            _bar_at(calendar, calls["known_at"][0]), len(scores_traded(task)) + 1 + task.settings.darts
+        )
     sure = bars["symbol"].n_unique() == 1 and task.samples.market and task.samples.market.name != "krx"
     final = max(book.time, calendar[max(len(calendar) - 1 - LAG * (not sure), 0)])
     return (_carried if is_carried(task) else _from_the_start)(task, calls, book, final, following)
@@ -98,7 +107,9 @@ def alone(task: Task, calls: pl.DataFrame, book: Book | None) -> tuple[Task, pl.
     other = task.on(task.samples)
     other.settings = replace(task.settings, darts=1)
     arrays = {
-        name: part[..., :3] for name, part in (vars(book) if book else {}).items() if hasattr(part, "ndim")
+        name: part[..., : len(scores_traded(task)) + 2]
+        for name, part in (vars(book) if book else {}).items()
+        if hasattr(part, "ndim")
     }
     return other, calls, book and replace(book, **arrays)
 
@@ -148,37 +159,38 @@ def positions(calls: pl.DataFrame, bars: pl.DataFrame) -> pl.DataFrame:
 
 
 def _carried(task: Task, calls: pl.DataFrame, book: Book, final: datetime, following: datetime) -> Traded:
-    start = book.time
-    if not task.within_dates and len(calls):
-        start = min(start, max(calls_since(task, book), calls["known_at"][0]) if book.symbols else start)
-    grid = _grid(task, start, book.time, following)
+    grid, scores = (
+        _grid(task, max(book.began, calls_since(task, book)), book.time, following),
+        scores_traded(task),
+    )
     first, kept = grid.next_bar(pl.Series([book.time, final])) - 1
-    table = selection.rebalances(calls, ["score"], grid) if task.within_dates else calls
+    table = selection.rebalances(calls, scores, grid) if task.within_dates else calls
     lending = selection.lending_of(grid, table) if task.within_dates else None
-    ledger, picked = _resumed(grid, grid.ledger(2, lending), book, first)
-    ranked = partial(_ranked, table, grid, picked)
-    orders = ranked if task.within_dates else partial(_avoiding, calls, grid)
+    ledger, picked = _resumed(grid, grid.ledger(len(scores) + 1, lending), book, first)
+    orders = (
+        partial(_ranked, table, scores, grid, picked)
+        if task.within_dates
+        else partial(_avoiding, calls, grid)
+    )
     ledger.run(orders(first, kept), range(first + 1, kept + 1))
     money, values, targets = ledger.saved(kept)
     used = np.flatnonzero(values.any(axis=1) | (targets > 0).any(axis=1) | picked.any(axis=(0, 2)))
-    book = Book(
-        final, grid.symbols.gather(used).to_list(), money, values[used], targets[used], picked[:, used]
-    )
-    last = len(grid.time) - 1
+    symbols, last = grid.symbols.gather(used).to_list(), len(grid.time) - 1
+    book = Book(book.began, final, symbols, money, values[used], targets[used], picked[:, used])
     ledger.run(orders(kept, last - 1), range(kept + 1, last))
     ledger.run(today := list(orders(last - 1, last)), range(last, last + 1))
 
     before, equity = ledger.history.equity[first:kept], ledger.history.equity[first + 1 : kept + 1]
-    own, market, *darts = (np.divide(equity, before, out=np.ones_like(before), where=before > 0) - 1).T
-    mean = np.expm1(log_growth(np.array(darts)).mean(axis=0))
-    returns = {"time": grid.time[first + 1 : kept + 1], "strategy": own, "market": market, "darts": mean}
+    each = (np.divide(equity, before, out=np.ones_like(before), where=before > 0) - 1).T
+    returns = dict(zip(["strategy", *[SMALL] * (len(scores) - 1), "market"], each, strict=False))
+    returns["darts"] = mean_return(log_growth(each[len(returns) :]))
     trades = Records(grid.exchange, grid.time, ledger.fills, [], {}).trades()
     wanted = pl.DataFrame(schema={"symbol": pl.String, "weight": pl.Float64})
     for order in today:
         wanted = pl.DataFrame({"symbol": grid.symbols.gather(order.assets), "weight": order.weights[:, 0]})
     return Traded(
         book,
-        pl.DataFrame(returns),
+        pl.DataFrame({"time": grid.time[first + 1 : kept + 1], **returns}),
         trades.filter(pl.col("time") <= final),
         _orders(wanted.filter(pl.col("weight").is_not_nan()), trades.filter(pl.col("time") == following)),
         float(ledger.history.equity[last - 1, 0] * grid.exchange.capital),
@@ -190,22 +202,20 @@ def _grid(task: Task, start: datetime, resumed: datetime, following: datetime) -
     bars, market = task.samples.bars, task.samples.market
     assert bars is not None and market is not None
     ends, times = endings(bars), bars["time"].unique().sort()
-    # A stock that has been halted since before the grid brings its last price along.
-    days = times.dt.date()
-    eve = days[
-        max(
-            int(days.search_sorted(times[max(int(times.search_sorted(start, "right")) - 1, 0)].date())) - 1, 0
-        )
-    ]
-    lead, time = times[int(days.search_sorted(eve))], pl.col("time")
-    its_last = (time < lead) & (
-        (time.shift(-1) > lead) | pl.col("symbol").ne_missing(pl.col("symbol").shift(-1))
-    )
+    # A grid begins on the day before its start. A stock that was halted then brings its last price there.
+    days, time, symbol = times.dt.date(), pl.col("time"), pl.col("symbol")
+    eve = days[max(int(days.search_sorted(_bar_at(times, start).date())) - 1, 0)]
+    lead = times[int(days.search_sorted(eve))]
+    its_last = (time < lead) & ((time.shift(-1) > lead) | symbol.ne_missing(symbol.shift(-1)))
     bars = _with_next_bar(bars, following).with_columns(time=pl.when(its_last).then(lead).otherwise(time))
     grid = TradingGrid(Exchange(bars, market, task.settings), start, following)
     soonest = grid.next_bar(pl.Series([resumed]))
     grid.delisted_at = np.where(ends["gone"].is_null(), len(grid.time), np.maximum(grid.delisted_at, soonest))
     return grid
+
+
+def _bar_at(calendar: pl.Series, time: datetime) -> datetime:
+    return calendar[max(int(calendar.search_sorted(time, side="right")) - 1, 0)]
 
 
 def _resumed(grid: TradingGrid, ledger: Ledger, book: Book, bar: int) -> tuple[Ledger, np.ndarray]:
@@ -226,10 +236,10 @@ def _resumed(grid: TradingGrid, ledger: Ledger, book: Book, bar: int) -> tuple[L
 
 
 def _ranked(
-    table: pl.DataFrame, grid: TradingGrid, picked: np.ndarray, after: int, last: int
+    table: pl.DataFrame, scores: list[str], grid: TradingGrid, picked: np.ndarray, after: int, last: int
 ) -> Iterator[Order]:
     for date in table.filter(pl.col("bar").is_between(after + 1, last)).partition_by("bar"):
-        yield from selection.orders(date, ["score"], grid, picked, _dice(grid.time[date["bar"][0] - 1]))
+        yield from selection.orders(date, scores, grid, picked, _dice(grid.time[date["bar"][0] - 1]))
 
 
 def _avoiding(calls: pl.DataFrame, grid: TradingGrid, after: int, last: int) -> Iterator[Order]:

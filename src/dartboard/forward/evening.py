@@ -150,7 +150,7 @@ class Update:
         if state.seen is not None:
             table = table.filter(~pl.col("sample_id").is_in(state.seen["sample_id"].implode()))
         if events and feed.priced and newest == feed.calendar[-1]:
-            if early := table.select((ahead := LAST_CLOSED >= plan.clock.following(newest)).sum()).item():
+            if early := table.select((ahead := plan.clock.following(newest) <= LAST_CLOSED).sum()).item():
                 self.notes.append(f"{early:,} filings wait for prices after {shown(newest)}.")
             table = table.filter(~ahead)
         if table.is_empty():
@@ -228,7 +228,9 @@ class Update:
         """Only what was said in time is traded. One that holds while it says so is out when it is silent."""
         state, calls = self.state, None if said is None else said.filter(~pl.col("late"), ~pl.col("standby"))
         if not self.plan.carried and self.model is None and not self._missed():
-            silent = task.samples.table.filter(_known == self.newest).select("symbol", "known_at", prediction=0)
+            silent = task.samples.table.filter(_known == self.newest).select(
+                "symbol", "known_at", prediction=0
+            )
             spoken = stacked(state.calls, calls)
             calls = stacked(
                 None if spoken is None else silent.join(spoken, "symbol", "semi"), state.calls, calls

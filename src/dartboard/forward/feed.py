@@ -28,17 +28,21 @@ FEW_ROWS = 400_000
 
 
 class Feed:
-    """`own` is how the user's own tables were read in training, and `scales` the training bars' scale."""
+    """`own` is how the user's own tables were read in training, and `scales` the training bars' scale.
+
+    `survivors` says whether the run had no delisted stocks, which settles its baselines.
+    """
 
     def __init__(
         self,
         settings: dict[str, Any],
         own: dict[str, dict[str, Any]] | None = None,
         scales: pl.DataFrame | None = None,
+        survivors: bool = False,
     ) -> None:
         self.data, self.scales = load_data({"data": settings}), scales
         self.data.tables = NewTables(self.data, own or {})
-        self.priced = self.data.has("prices")
+        self.priced, self.survivors = self.data.has("prices"), survivors
         self._digests: dict[Path, str] = {}
 
     @cached_property
@@ -156,6 +160,10 @@ class Evening(Data):
     @cached_property
     def market(self) -> Market:
         return self.feed.data.market
+
+    @cached_property
+    def survivors_only(self) -> bool:
+        return self.feed.survivors
 
     @cached_property
     def filings(self) -> pl.DataFrame:

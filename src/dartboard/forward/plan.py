@@ -38,6 +38,7 @@ class Plan:
     replay: bool
     complete: bool
     """Whether a signal speaks of every date."""
+    survivors: bool
     number: int = 1
     """Its place among the tests that were ever started on its dataset."""
     simulated: bool = False

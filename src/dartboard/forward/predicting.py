@@ -23,6 +23,7 @@ from dartboard.experiment.inputs import build_model
 from dartboard.experiment.shipping.model import StoredModel
 from dartboard.experiment.shipping.recipe import ESTIMATOR, RECIPE, SCALES
 from dartboard.experiment.targets import instantiate
+from dartboard.forward.account import scores_traded
 from dartboard.forward.plan import Plan, State
 from dartboard.labels.neutral import NEUTRAL
 from dartboard.models.protocol import input_kind
@@ -48,11 +49,6 @@ class Model:
             path.relative_to(folder).as_posix(): path.read_bytes() for path in named if path.exists()
         }
         self.rival = pickle.loads(self.files[RIVAL]) if RIVAL in self.files else None
-
-    @property
-    def prepares(self) -> tuple[dict[str, dict[str, Any]], pl.DataFrame | None]:
-        """What a `Feed` must know to read new files as the training files were."""
-        return self.stored.recipe.own, self.stored.scales
 
     @property
     def inputs(self) -> Inputs:
@@ -105,6 +101,11 @@ class Model:
         return other
 
 
+def prepared(model: Model | None) -> tuple[dict[str, dict[str, Any]], pl.DataFrame | None]:
+    """What a `Feed` must know to read new files as the training files were."""
+    return (model.stored.recipe.own, model.stored.scales) if model else ({}, None)
+
+
 def _textless(samples: Samples) -> Samples:
     return replace(samples, table=samples.table.with_columns(text=pl.lit("no text 없음")))
 
@@ -119,7 +120,9 @@ def _evaluation(config: dict[str, Any], samples: Samples) -> Evaluation:
 
 def what_is_said(task: Task, predictions: pl.DataFrame) -> pl.DataFrame:
     """The columns that are fixed when a prediction is made, with those that its trades depend on."""
-    named = pl.selectors.by_name(*KEYS, "last_close", "shortable", require_all=False)
+    named = pl.selectors.by_name(
+        *KEYS, "last_close", "shortable", *scores_traded(task)[1:], require_all=False
+    )
     return predictions.select(named, pl.col(task.decided), NEUTRAL)
 
 

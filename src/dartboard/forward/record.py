@@ -125,8 +125,11 @@ class Record:
         return max(folder.stat().st_mtime_ns for folder in (self.folder, self.folder / "entries"))
 
     def peek(self, name: str) -> Any:
-        """A part of the first entry, unchecked, and with no wait for the lock."""
-        return _unpacked(min(self.folder.glob("entries/*.zip")).read_bytes(), name)[name]
+        """A part of the first entry, with no wait for the lock."""
+        first = min(self.folder.glob("entries/*.zip"))
+        if not first.name.startswith("000000-"):
+            raise self.altered("entry 0 is missing")
+        return _unpacked(self._checked(f"entries/{first.name}", first.stem.partition("-")[2]), name)[name]
 
     def state(self) -> Parts:
         name = self._state_name(len(self.entries) - 1)

@@ -26,10 +26,9 @@ from dartboard.forward.account import is_carried
 from dartboard.forward.checks import newest_bar
 from dartboard.forward.feed import FEW_ROWS, Evening, Feed, anchors_of, market_moves
 from dartboard.forward.plan import SLACK, Plan, State
-from dartboard.forward.predicting import Model
+from dartboard.forward.predicting import Model, prepared
 from dartboard.forward.record import Record, names, starting
 from dartboard.forward.showing import Shown, published
-from dartboard.market.survivors import SMALL
 from dartboard.tasks import Task
 from dartboard.times import parse_time
 from dartboard.tracking.forward import tests_begun
@@ -155,7 +154,8 @@ def _begun(
     data = sources.unfrozen(cell.config["data"])
     own = {} if model else {"signal": origin.tags["input_signal"].rpartition(" (")[0]}
     own |= sources.given(data, kind, file, overrides)
-    feed = Feed(sources.of_data(data, own), *(model.prepares if model else ()))
+    survivors = tested.tags.get("survivors_only") == "true"
+    feed = Feed(sources.of_data(data, own), *prepared(model), survivors)
     market = feed.data.market.name
     hours = clock.Clock.of(feed.calendar, market, data["timezone"])
     since = newest_bar(feed, hours, clock.now())
@@ -182,6 +182,7 @@ def _begun(
         file=kind,
         clock=hours,
         since=since,
+        survivors=survivors,
         replay=replay_since is not None,
         complete=origin.metrics.get("signal_coverage_in_period", 0) > 0.95 and "older score" not in coverage,
     )
@@ -195,18 +196,13 @@ def _promised(tested: tracking.Record, task: Task) -> tuple[pl.DataFrame, Promis
             f"Run {tested.run_id} has lost its predictions.parquet. Restore it, or run again."
         )
     predictions = pl.read_parquet(io.BytesIO(stored))
-    # Nobody can pick the future's survivors, so their baseline has no place here.
-    baselines = [name for name in task.baselines if name != SMALL]
+    baselines = list(task.baselines)
     baselines += ["without_text"] * (
         "without_text" in tested.tags["baselines"] and "input_signal" not in tested.tags
     )
     if any(f"baseline_{name}_score" not in predictions.columns for name in baselines):
         raise DartboardError(f"Run {tested.run_id[:8]} lacks some of today's baselines. Run it again.")
-    traded = (
-        None
-        if returns is None
-        else pl.read_parquet(io.BytesIO(returns)).select("time", "strategy", "market", "darts")
-    )
+    traded = None if returns is None else pl.read_parquet(io.BytesIO(returns))
     return predictions, Promise.of(task, predictions, traded, baselines)
 
 

@@ -12,7 +12,7 @@ from dartboard.forward import checks, clock, sources
 from dartboard.forward.evening import Update
 from dartboard.forward.feed import Feed
 from dartboard.forward.plan import State
-from dartboard.forward.predicting import Model
+from dartboard.forward.predicting import Model, prepared
 from dartboard.forward.record import Record
 from dartboard.forward.showing import Shown, frozen, published, witnessed
 from dartboard.times import parse_time
@@ -71,14 +71,14 @@ def update(
             state.sources, sources.given(plan.config["data"], plan.file, file, overrides)
         )
         model = None if plan.signal is not None else Model(record.model_folder(state.model))
-        feed = Feed(sources.of_data(plan.config["data"], state.sources), *(model.prepares if model else ()))
+        feed = Feed(sources.of_data(plan.config["data"], state.sources), *prepared(model), plan.survivors)
         now, notes, before = clock.now(), [], len(record.entries)
         newest = checks.newest_bar(feed, plan.clock, now)
         if newest < feed.calendar[-1]:
             notes.append(f"The bar of {clock.shown(feed.calendar[-1])} has not closed yet, and was left out.")
         checks.check_fresh(feed, plan, state, newest, now, as_is)
         checks.check_history(feed, plan, state)
-        evenings = _replayed(feed, state, newest, until, before == 1) if plan.replay else [newest]
+        evenings = replayed(feed, state, newest, until, before == 1) if plan.replay else [newest]
         for number, bar in enumerate(evenings, 1):
             try:
                 if not as_is and (bar > state.through or len(record.entries) == 1):
@@ -96,7 +96,7 @@ def update(
     return replace(shown, added=len(record.entries) - before, notes=[*dict.fromkeys(notes), *shown.notes])
 
 
-def _replayed(feed: Feed, state: State, newest: datetime, until: str | None, first: bool) -> list[datetime]:
+def replayed(feed: Feed, state: State, newest: datetime, until: str | None, first: bool) -> list[datetime]:
     bars = feed.calendar.filter(feed.calendar.is_between(state.through, newest, "both" if first else "right"))
     if until is not None:
         bars = bars.filter(bars < (parse_time(until, "--until") + 1).astype("datetime64[us]").item())

@@ -1,0 +1,252 @@
+"""Forward tests on the whole Korean market: replays against the walk-forward, an evening's time, and kills.
+
+python benchmarks/forward.py [ranking filings evening kills] [--data ../shared/data] [--folder DIR]
+
+With --folder, the runs and records are kept, and a part that was stopped goes on. `evening` needs `ranking`.
+"""
+
+import argparse
+import contextlib
+import io
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import datetime
+from pathlib import Path
+from unittest import mock
+
+import polars as pl
+
+from dartboard import forward
+from dartboard.backtest import Settings
+from dartboard.backtest.exchange import Exchange
+from dartboard.backtest.grid import TradingGrid
+from dartboard.datasets.source import Data
+from dartboard.experiment import run
+from dartboard.forward import updating
+from dartboard.forward.record import Record, names
+from dartboard.market.ledger import Order
+
+RANKING = ["dataset=winner_loser", "dataset.rebalance=weekly", "model=ridge", "validation.test_size=52"]
+FILINGS = ["model=text_market", "validation.test_size=120"]
+YEAR, YOUNG, OLD = datetime(2024, 1, 1), "2022-06-23", "2024-12-19"
+UPDATE = [sys.executable, "-m", "dartboard", "forward", "update"]
+
+
+def tracked(name, overrides):
+    """The run's id and tables, made once."""
+    if not Path(name).exists():
+        [record] = run(overrides, jobs=1).records
+        Path(name).mkdir()
+        for table in ("predictions", "returns", "trades"):
+            Path(name, table).write_bytes(record.read(f"{table}.parquet"))
+        Path(name, "id").write_text(record.run_id)
+    tables = (
+        pl.read_parquet(io.BytesIO(Path(name, own).read_bytes()))
+        for own in ("predictions", "returns", "trades")
+    )
+    return Path(name, "id").read_text(), *tables
+
+
+def compare(name, predictions, returns):
+    shown = forward.show(name)
+    mine = shown.predictions()
+    both = predictions.join(mine, "sample_id", "left")
+    gap = (both["score"] - both["score_right"]).abs()
+    print(f"{name}: {len(both):,} walk-forward scores, {len(shown.record.entries) - 1} evenings")
+    settled = both.drop_nulls("target_right")
+    counts = {
+        "missing": gap.null_count(),
+        "late": mine["late"].sum(),
+        "over 1e-6 apart": (gap > 1e-6).sum(),
+        "of another class": (both["prediction"] != both["prediction_right"]).sum(),
+        "settled": len(settled),
+        "with another return": (
+            (settled["forward_return"] - settled["forward_return_right"]).abs() > 1e-9
+        ).sum(),
+        "with another target": (settled["target"] != settled["target_right"]).sum(),
+    }
+    print(f"  largest gap {gap.max():.1e}, " + ", ".join(f"{k} {count:,}" for k, count in counts.items()))
+    days = shown.returns().join(returns, "time")
+    for column in ("strategy", "market", "darts"):
+        own, theirs = (days[each] for each in (column, f"{column}_right"))
+        print(
+            f"  {column}: the account returns {(1 + own).product() - 1:+.2%} and the backtest "
+            f"{(1 + theirs).product() - 1:+.2%}; a day's largest gap is {(own - theirs).abs().max():.1e}"
+        )
+    return shown
+
+
+def retrade(shown, prices, trades, returns):
+    """Give the backtest's ledger the target weights that each evening recorded."""
+    data, entries, orders = Data(prices=prices), shown.record.entries, shown.record.table("orders")
+    exchange = Exchange(data.bars, data.market, Settings(darts=1))
+    first = exchange.calendar[int(exchange.calendar.search_sorted(returns["time"][0])) - 1]
+    grid = TradingGrid(exchange, first, returns["time"][-1])
+    confirmed, placed = {entry.get("confirms") for entry in entries}, []
+    for (number,), rows in orders.drop_nulls("weight").partition_by("entry", as_dict=True).items():
+        evening = entries[number]["through"]
+        following = exchange.calendar.filter(exchange.calendar > evening).head(1)
+        rows = rows.filter(
+            standby=evening in confirmed
+            or (rows["standby"].any() and (following.dt.month() != evening.month).any())
+        )
+        if (
+            len(rows)
+            and evening >= first
+            and (bar := grid.next_bar(pl.Series([evening]))[0]) < len(grid.time)
+        ):
+            placed.append(
+                Order(bar, grid.assets(rows["symbol"]), rows["weight"].to_numpy()[:, None].repeat(3, 1))
+            )
+    again = grid.trade(lambda grid: placed, ["strategy", "equal_weight"]).trades
+    both = trades.join(again, ["time", "symbol", "side"], "full")
+    gap = (both["value"].fill_null(0) - both["value_right"].fill_null(0)).abs()
+    print(
+        f"  its orders give {len(again):,} trades for {len(trades):,}; {(gap > 1).sum()} differ by over 1 won"
+    )
+
+
+def ranking(data):
+    """Each week of 2022 and 2023, and then each day of the third year. Two copies are kept for `evening`."""
+    prices = data / "krx" / "whole-market"
+    run_id, predictions, returns, trades = tracked(
+        "ranking-run", [*RANKING, f"data.prices={prices}", "validation.start=2022-01-01"]
+    )
+    if "ranking" not in names():
+        forward.start("ranking", run_id, replay_since=str(predictions["known_at"][0]))
+    every, rebalances = updating.replayed, set(predictions["known_at"])
+
+    def evenings(*arguments):
+        return [day for day in every(*arguments) if day >= YEAR or day in rebalances or f"{day:%F}" == YOUNG]
+
+    with mock.patch.object(updating, "replayed", evenings):
+        for day in (YOUNG, OLD):
+            if not Path(day).exists():
+                forward.update("ranking", until=day)
+                shutil.copytree("forward/ranking", f"{day}/forward/ranking")
+        forward.update("ranking")
+    retrade(compare("ranking", predictions, returns), prices, trades, returns)
+
+
+def filings(data):
+    prices, listed = data / "krx" / "whole-market", data / "filings" / "list.csv"
+    files = [f"data.prices={prices}", f"data.filings={listed}", "validation.start=2024-01-01"]
+    run_id, predictions, returns, trades = tracked("filings-run", [*FILINGS, *files])
+    if "filings" not in names():
+        forward.start("filings", run_id, replay_since="2024-01-01")
+    forward.update("filings")
+    retrade(compare("filings", predictions, returns), prices, trades, returns)
+
+
+def files_until(data, day, folder, first=2014):
+    """The market's yearly files as they stood after the bar that follows `day`."""
+    folder.mkdir(exist_ok=True)
+    for year in range(first, int(day[:4])):
+        shutil.copyfile(data / "krx" / "whole-market" / f"{year}.parquet", folder / f"{year}.parquet")
+    last = pl.read_parquet(data / "krx" / "whole-market" / f"{day[:4]}.parquet")
+    dates = last["Date"].cast(pl.Date)
+    last.filter(dates <= dates.filter(dates > datetime.fromisoformat(day).date()).min()).write_parquet(
+        folder / f"{day[:4]}.parquet"
+    )
+
+
+def evening(data, repeats=3):
+    """The whole command on a Friday, which rebalances. Each age has nine years of prices before its own."""
+    for day in (YOUNG, OLD):
+        files_until(data, day, Path(day, "prices"), int(day[:4]) - 8)
+    files_until(data, OLD, Path(OLD, "all-prices"))
+    times = {(YOUNG, "prices"): [], (OLD, "prices"): [], (OLD, "all-prices"): []}
+    for day, prices in [*times] * repeats:
+        with tempfile.TemporaryDirectory() as folder:
+            shutil.copytree(Path(day, "forward"), Path(folder, "forward"))
+            with contextlib.chdir(folder):
+                forward.show("ranking")  # Makes MLflow's store, which a workspace has.
+            started = time.perf_counter()
+            subprocess.run(
+                [*UPDATE, "ranking", Path(day, prices).absolute()],
+                cwd=folder,
+                check=True,
+                capture_output=True,
+            )
+            times[day, prices].append(time.perf_counter() - started)
+    for (day, prices), seconds in times.items():
+        years = len(list(Path(day, prices).iterdir()))
+        print(
+            f"the evening after {day}, with {years} years of prices: {', '.join(f'{s:.1f}' for s in seconds)} s"
+        )
+
+
+def contents(name):
+    """All of a record but the times of recording, and the hashes that follow from those."""
+    with Record(name).opened() as record:
+        entries = [
+            {k: v for k, v in entry.items() if k not in ("recorded_at", "previous")}
+            for entry in record.entries
+        ]
+        tables = [
+            record.table(own).write_json()
+            for own in ("predictions", "outcomes", "orders", "returns", "trades")
+        ]
+        return entries, tables, sorted(path.name for path in record.folder.glob("[sm]*"))
+
+
+def kills(data, count=20):
+    """On 300 stocks. Half of the kills fall anywhere, and half just as an update begins to write."""
+    codes = (data / "krx" / "benchmark-300.txt").read_text().split()
+    prices = Data(prices=data / "krx" / "whole-market", symbols=codes, start="2022-01-01").prices
+    days, dice, landed = prices["time"].unique().sort().tail(count // 2 + 2), random.Random(0), 0
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        prices.filter(pl.col("time") <= days[0]).write_parquet("prices.parquet")
+        settings = ["dataset=winner_loser", "dataset.rebalance=daily", "dataset.horizon=2", "model=ridge"]
+        [record] = run(
+            [*settings, "data.prices=prices.parquet", "validation=holdout", "backtest.darts=20"], jobs=1
+        ).records
+        for name in ("killed", "unbroken"):
+            forward.start(name, record.run_id, refit_every=4)
+        usual = None
+        for day in days[1:]:
+            prices.filter(pl.col("time") <= day).write_parquet("prices.parquet")
+            forward.update("unbroken")
+            for anywhere in (True, False) if usual else ():
+                landed += kill(dice, usual * dice.random() if anywhere else None)
+            started = time.perf_counter()
+            if day in (days[1], days[-1]):
+                both = [subprocess.Popen([*UPDATE, "killed"], stdout=subprocess.DEVNULL) for _ in range(2)]
+                assert [each.wait() for each in both] == [0, 0]
+                usual = 0.8 * (time.perf_counter() - started)
+            forward.update("killed")
+        same = contents("killed") == contents("unbroken")
+    print(f"{landed} kills, and two updates at once. The same record as an unbroken series: {same}")
+
+
+def kill(dice, after):
+    before = set(Path("forward/killed").iterdir())
+    with subprocess.Popen([*UPDATE, "killed"], stdout=subprocess.DEVNULL) as update:
+        while after is None and update.poll() is None and not set(Path("forward/killed").iterdir()) - before:
+            time.sleep(0.0005)
+        time.sleep(dice.uniform(0, 0.01) if after is None else after)
+        update.kill()
+    return update.returncode != 0
+
+
+def main():
+    parts = {part.__name__: part for part in (ranking, filings, evening, kills)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--folder", type=Path)
+    options = parser.parse_args()
+    data = options.data.resolve()
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := options.folder or Path(scratch)).mkdir(parents=True, exist_ok=True)
+        with contextlib.chdir(folder):
+            for name in options.parts:
+                parts[name](data)
+
+
+if __name__ == "__main__":
+    main()
