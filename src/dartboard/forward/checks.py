@@ -7,8 +7,11 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
+from dartboard.datasets.brought import stale_samples
+from dartboard.datasets.samples import Samples
 from dartboard.errors import DartboardError, some
-from dartboard.experiment.shipping.history import STALE_AFTER
+from dartboard.experiment.shipping.history import STALE_AFTER, without_values
+from dartboard.experiment.shipping.recipe import Recipe
 from dartboard.forward.clock import Clock, shown
 from dartboard.forward.feed import Feed
 from dartboard.forward.plan import Plan, State
@@ -40,6 +43,7 @@ def newest_bar(feed: Feed, clock: Clock, now: datetime) -> datetime:
 
 
 def check_fresh(feed: Feed, plan: Plan, state: State, newest: datetime, now: datetime, as_is: bool) -> None:
+    """The clock has no say in a test that began on old data and has never caught up."""
     what = "prices" if feed.priced else "filings"
     if newest < state.through:
         raise NotReady(
@@ -48,7 +52,9 @@ def check_fresh(feed: Feed, plan: Plan, state: State, newest: datetime, now: dat
         )
     if as_is:
         return
-    if state.live and feed.priced and now - plan.clock.closed(newest) > STALE_AFTER + plan.clock.step:
+    patience = STALE_AFTER + plan.clock.step
+    watched = state.live or (not plan.replay and plan.begun - plan.clock.closed(plan.since) <= patience)
+    if watched and feed.priced and now - plan.clock.closed(newest) > patience:
         raise NotReady(
             f"The prices are stale: they end on {shown(newest)}, longer ago than any holiday. Fetch new ones."
         )
@@ -97,4 +103,18 @@ def check_whole(feed: Feed, plan: Plan, newest: datetime) -> None:
     if fault:
         raise NotReady(
             f"The bar of {shown(newest)} is {fault}. Try again when it is complete, or pass --as-is if it is."
+        )
+
+
+def check_inputs(samples: Samples, recipe: Recipe, today: np.ndarray) -> None:
+    """`today` are the rows of the newest bar's samples."""
+    if len(today) and stale_samples(samples).gather(today).to_numpy().mean() > 0.9:
+        raise NotReady(
+            "A table that the model reads is stale: its next row is overdue for nearly every sample. "
+            "Bring it up to date, or pass --as-is."
+        )
+    if {*recipe.all_tables[1:]} <= {"prices"} and (empty := without_values(samples, recipe.warm_up)):
+        raise NotReady(
+            f"The prices are partial: {some(empty)} had values in training, and none here. Give the columns "
+            "and the history that the training files had, or pass --as-is."
         )

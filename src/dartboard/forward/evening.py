@@ -9,13 +9,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from dartboard.datasets.brought import stale_samples
 from dartboard.datasets.samples import Samples
 from dartboard.errors import some
 from dartboard.experiment.cell import task_for
 from dartboard.experiment.inputs import build_samples
-from dartboard.forward import account, clock, predicting, settling
-from dartboard.forward.checks import NotReady
+from dartboard.forward import checks, clock, orders, predicting, settling
 from dartboard.forward.clock import same_period, shown
 from dartboard.forward.feed import FEW_ROWS, Evening, Feed, anchors_of, market_moves, restated
 from dartboard.forward.listing import listing
@@ -46,6 +44,7 @@ class Update:
     ) -> None:
         self.record, (self.plan, self.promise), self.state = record, frozen, state
         self.model, self.feed, self.newest = model, feed, newest
+        self.calendar = feed.calendar.head(feed.place(newest) + 1)
         self.notes: list[str] = []
         self.models: dict[str, bytes] = {}
         self.now = clock.now()
@@ -64,11 +63,15 @@ class Update:
         task = task_for(plan.config, self.model.stored.adapted(samples) if self.model else samples)
         said = self._predict(task, sound, as_is)
         state.waiting = stacked(state.waiting, said)
-        self._call(task, said)
+        if traded := "pays" in self.promise.paces:
+            orders.call(state, None if said is None else said.filter(~pl.col("standby")))
+            if not (plan.carried or self.model or self._missed()):
+                orders.call_off(state, task.samples.table.filter(_known == self.newest))
         found = self._settle(task, sound)
         if not moved and said is None and found is None:
             return False
-        tables = {"predictions": said, "outcomes": found} | self._trade(task)
+        tables = {"predictions": said, "outcomes": found}
+        tables |= orders.trade(plan, state, task, self.newest) if traded else {}
         state.evidence = extend(state.evidence, self.promise, task, state.settled, tables.get("returns"))
         if state.settled is not None and (since := needed_since(state.evidence)) is not None:
             state.settled = state.settled.filter(pl.col("label_end") >= since)
@@ -99,7 +102,7 @@ class Update:
             state.waiting = stacked(state.waiting.filter(_known != time))
             state.seen = None if state.seen is None else state.seen.filter(_known != time)
             return None
-        state.calls = stacked(state.calls, rows.filter(~pl.col("late")))
+        orders.call(state, rows if "pays" in self.promise.paces else None)
         if self.model:
             predicting.count(state, time, state.fitted_at == time)
         return time
@@ -117,25 +120,13 @@ class Update:
                     back = state.anchors.filter(pl.col("time") >= sound)
                     sound = min([sound, *waiting.join(back, "symbol", "semi")["known_at"].unique()])
             count = plan.reach + feed.place(self.newest) - feed.place(sound)
-            count = max(count, FEW_ROWS // max(len(feed.bars_at(self.newest)), 1), self._traded_bars())
+            count = max(
+                count,
+                FEW_ROWS // len(feed.bars_at(self.newest)),
+                orders.bars_needed(plan, state, self.calendar),
+            )
         data = Evening(feed, self.newest, count, held, state.anchors, state.market_moves)
         return data, sound if data.count else datetime.min
-
-    def _traded_bars(self) -> int:
-        """How far back the account looks."""
-        plan, place = self.plan, self.feed.place(self.newest)
-        if not plan.carried:
-            return (
-                place
-                - self.feed.place(min(plan.since, self.state.fitted_at or plan.since))
-                + (plan.reach or 0)
-            )
-        return (
-            2 * plan.config["backtest"]["avoid_bars"]
-            + 2 * SLACK
-            + place
-            - self.feed.place(self.state.through)
-        )
 
     def _samples(self, data: Evening) -> Samples:
         return build_samples(self.plan.config, data, self.plan.dataset)
@@ -156,15 +147,8 @@ class Update:
         if table.is_empty():
             return None
         today = table.filter(time=newest)["place"].to_numpy()
-        if (
-            not (as_is or events)
-            and len(today)
-            and stale_samples(task.samples).gather(today).to_numpy().mean() > 0.9
-        ):
-            raise NotReady(
-                f"A table that the model reads is stale: its row for {shown(newest)} is overdue. "
-                "Bring it up to date, or pass --as-is."
-            )
+        if self.model and not as_is:
+            checks.check_inputs(task.samples, self.model.stored.recipe, today[:0] if events else today)
         unsure = len(today) > 0 and not plan.clock.ends(newest, plan.period)
         said = (
             self._ask_model(task, table, unsure)
@@ -216,34 +200,12 @@ class Update:
 
     def _ask_signal(self, task: Task, new: pl.DataFrame, unsure: bool, as_is: bool) -> pl.DataFrame:
         said = predicting.signal_said(self.plan, task, source := self.state.sources["signal"])
-        due = len(new.filter(time=self.newest)) and not unsure
-        if due and self.plan.complete and not as_is and said.filter(_known == self.newest).is_empty():
-            raise NotReady(
-                f"{source} is stale: it has no score for {shown(self.newest)}. Bring it up to date, or pass "
-                "--as-is."
-            )
+        due = len(new.filter(time=self.newest)) and self.plan.complete and not unsure
+        if due and said.filter(_known == self.newest).is_empty():
+            self.notes.append(lack := f"{source} has no score for {shown(self.newest)}.")
+            if not as_is and said.join(new, "sample_id", "semi").is_empty():
+                raise checks.NotReady(f"The signal is stale: {lack} Bring it up to date, or pass --as-is.")
         return said.with_columns(fold=pl.lit(0, pl.Int32))
-
-    def _call(self, task: Task, said: pl.DataFrame | None) -> None:
-        """Only what was said in time is traded. One that holds while it says so is out when it is silent."""
-        state, calls = self.state, None if said is None else said.filter(~pl.col("late"), ~pl.col("standby"))
-        if not self.plan.carried and self.model is None and not self._missed():
-            silent = task.samples.table.filter(_known == self.newest).select(
-                "symbol", "known_at", prediction=0
-            )
-            spoken = stacked(state.calls, calls)
-            calls = stacked(
-                None if spoken is None else silent.join(spoken, "symbol", "semi"), state.calls, calls
-            )
-            state.calls = (
-                None
-                if calls is None
-                else calls.unique(["symbol", "known_at"], keep="last", maintain_order=True).sort(
-                    "known_at", maintain_order=True
-                )
-            )
-        elif "pays" in self.promise.paces:
-            state.calls = stacked(state.calls, calls)
 
     def _settle(self, task: Task, sound: datetime) -> pl.DataFrame | None:
         state, newest = self.state, self.newest
@@ -265,34 +227,12 @@ class Update:
                 )
             state.settled = stacked(state.settled, rows)
             state.waiting = state.waiting.join(found, "sample_id", "anti", maintain_order="left")
-        calendar = self.feed.calendar.head(self.feed.place(newest) + 1)
-        over = settling.given_up(state.waiting, task.samples.bars, calendar, self.plan.span + SLACK // 2)
+        over = settling.given_up(state.waiting, task.samples.bars, self.calendar, self.plan.span + SLACK // 2)
         times = state.waiting["known_at"]
         over = (over & (times >= sound)) | (times < newest - PATIENCE.item() - timedelta(days=2 * SLACK))
         state.lost += state.waiting.filter(over, ~pl.col("late"))["sample_id"].n_unique()
         state.waiting = stacked(state.waiting.filter(~over))
         return found
-
-    def _trade(self, task: Task) -> dict[str, pl.DataFrame | None]:
-        plan, state, book = self.plan, self.state, self.state.book
-        if "pays" not in self.promise.paces:
-            return {}
-        traded, orders = None, []
-        if state.calls is not None:
-            traded = account.advance(task, state.calls, book, plan.clock.following(self.newest))
-            orders += [traded.orders.with_columns(standby=False)] if traded else []
-        later = state.standby and plan.clock.after_holidays(state.standby, plan.period or "")
-        if later and state.waiting is not None:
-            calls = stacked(state.calls, state.waiting.filter(_known == state.standby, ~pl.col("late")))
-            other = None if calls is None else account.advance(*account.alone(task, calls, book), later)
-            orders += [other.orders.with_columns(standby=True)] if other else []
-        state.orders = stacked(*orders)
-        if traded is None or state.calls is None:
-            return {"orders": state.orders}
-        state.book, state.money = traded.book, traded.money
-        if plan.carried:
-            state.calls = state.calls.filter(_known >= account.calls_since(task, traded.book))
-        return {"orders": state.orders, "returns": stacked(traded.returns), "trades": stacked(traded.trades)}
 
     def _describe(self, task: Task, said: pl.DataFrame | None, sound: datetime) -> None:
         state, model = self.state, self.model

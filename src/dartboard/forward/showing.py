@@ -6,6 +6,7 @@ import subprocess
 import sys
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -16,7 +17,7 @@ from dartboard.forward.plan import Plan, State
 from dartboard.forward.record import ROOT, Record
 from dartboard.forward.settling import keys_of
 from dartboard.outputs import Outputs
-from dartboard.report.forward import Forward
+from dartboard.report.forward import Forward, forward_page
 from dartboard.tracking import Tracker
 from dartboard.tracking.forward import HEAD, IDENTITY, KIND, grow, heads
 from dartboard.verdicts.sequential import Drift, Promise, judge
@@ -148,11 +149,12 @@ def published(record: Record, tracker: Tracker) -> Shown:
         "through": shown(found.through),
         "replay": str(found.test.replay).lower(),
     }
-    tags |= {"mlflow.runName": (title := f"{kind} {record.name}"), "simulated": str(plan.simulated).lower()}
+    tags |= {"mlflow.runName": f"{kind} {record.name}", "simulated": str(plan.simulated).lower()}
     tags |= standing.tags() | {"drifted": ", ".join(drift.name for drift in found.test.drift or ())[:1000]}
     params = {"dataset": plan.dataset, "model": plan.title, "since": shown(plan.since), "number": plan.number}
     metrics = standing.metrics() | ({} if found.money is None else {"money": found.money})
-    grow(tracker, title, params | {"refit_every": plan.every or "never"}, Outputs(metrics, tags=tags), number)
+    params["refit_every"] = plan.every or "never"
+    grow(tracker, params, Outputs(metrics, tags=tags), number, partial(forward_page, found.test))
     found.notes.extend(_added_to_dvc(record))
     return found
 

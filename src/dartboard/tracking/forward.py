@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Callable
 from typing import Any
 
 from dartboard.outputs import Outputs
@@ -24,16 +25,17 @@ def heads(tracker: Tracker, identity: str) -> list[tuple[str, bool]]:
     return [(run.data.tags[HEAD], run.info.lifecycle_stage == "deleted") for run in runs]
 
 
-def grow(tracker: Tracker, name: str, params: dict[str, Any], outputs: Outputs, step: int) -> str:
+def grow(
+    tracker: Tracker, params: dict[str, Any], outputs: Outputs, step: int, page: Callable[[], str]
+) -> str:
     """Bring the run that `outputs.tags` identify up to `step`, and return its id. It is made if need be."""
     from mlflow.entities import Metric, Param, RunTag
 
     tags, client = outputs.tags, tracker.client
     run = next(tracker.search(f"tags.{IDENTITY} = '{tags[IDENTITY]}'"), None)
     if run is not None and run.info.status == "FINISHED" and run.data.tags[HEAD] == tags[HEAD]:
-        tracker.write_files(run, outputs.files)
         return run.info.run_id
-    run = run or client.create_run(tracker.experiment_id(), tags=tags, run_name=name)
+    run = run or client.create_run(tracker.experiment_id(), tags=tags)
     now = int(time.time() * 1000)
     client.log_batch(
         run.info.run_id,
@@ -45,6 +47,6 @@ def grow(tracker: Tracker, name: str, params: dict[str, Any], outputs: Outputs, 
         [Param(key, str(value)) for key, value in params.items() if key not in run.data.params],
         [RunTag(key, value) for key, value in tags.items() if run.data.tags.get(key) != value],
     )
-    tracker.write_files(run, outputs.files)
+    tracker.write_files(run, {"forward.html": page().encode()})
     client.set_terminated(run.info.run_id)
     return run.info.run_id
