@@ -12,6 +12,7 @@ from dartboard.datasets.samples import Samples
 from dartboard.errors import DartboardError, some
 from dartboard.experiment.shipping.history import STALE_AFTER, without_values
 from dartboard.experiment.shipping.recipe import Recipe
+from dartboard.forward import clock
 from dartboard.forward.clock import Clock, shown
 from dartboard.forward.feed import Feed
 from dartboard.forward.plan import Plan, State
@@ -28,21 +29,21 @@ class NotReady(DartboardError):
     status = 3
 
 
-def newest_bar(feed: Feed, clock: Clock, now: datetime) -> datetime:
+def newest_bar(feed: Feed, hours: Clock) -> datetime:
     """The last one that has closed. One that is still open is passed over."""
-    calendar = feed.calendar
-    if not feed.priced or clock.closed(calendar[-1]) <= now:
+    calendar, now = feed.calendar, clock.now()
+    if not feed.priced or hours.closed(calendar[-1]) <= now:
         return calendar[-1]
-    if len(calendar) < 2 or clock.closed(calendar[-2]) > now:
+    if len(calendar) < 2 or hours.closed(calendar[-2]) > now:
         raise NotReady(
             f"The prices run to {shown(calendar[-1])}, which is still to come in "
-            f"{clock.zone or 'the time zone of this computer'}. Check their dates and the computer's clock. "
+            f"{hours.zone or 'the time zone of this computer'}. Check their dates and the computer's clock. "
             "A test on another clock needs a run with data.timezone."
         )
     return calendar[-2]
 
 
-def check_fresh(feed: Feed, plan: Plan, state: State, newest: datetime, now: datetime, as_is: bool) -> None:
+def check_fresh(feed: Feed, plan: Plan, state: State, newest: datetime, begun: datetime, as_is: bool) -> None:
     """The clock has no say in a test that began on old data and has never caught up."""
     what = "prices" if feed.priced else "filings"
     if newest < state.through:
@@ -53,8 +54,8 @@ def check_fresh(feed: Feed, plan: Plan, state: State, newest: datetime, now: dat
     if as_is:
         return
     patience = STALE_AFTER + plan.clock.step
-    watched = state.live or (not plan.replay and plan.begun - plan.clock.closed(plan.since) <= patience)
-    if watched and feed.priced and now - plan.clock.closed(newest) > patience:
+    watched = state.live or (not plan.replay and begun - plan.clock.closed(plan.since) <= patience)
+    if watched and feed.priced and clock.now() - plan.clock.closed(newest) > patience:
         raise NotReady(
             f"The prices are stale: they end on {shown(newest)}, longer ago than any holiday. Fetch new ones."
         )

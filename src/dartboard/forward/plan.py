@@ -33,8 +33,6 @@ class Plan:
     file: str
     """What FILE is: `prices`, `filings` or `signal`."""
     clock: Clock
-    begun: datetime
-    """In UTC."""
     since: datetime
     """The first bar to predict."""
     replay: bool

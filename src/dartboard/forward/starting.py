@@ -111,7 +111,7 @@ def start(
         files = {f"0/{own}": content for own, content in model.files.items()} if model else {}
         with starting():  # So that two tests never take one number.
             plan = replace(plan, number=_number(tracker, plan))
-            entry = {"recorded_at": plan.begun, "through": plan.since, "live": False, "batches": []}
+            entry = {"recorded_at": clock.now(), "through": plan.since, "live": False, "batches": []}
             frozen = {"plan": plan.to_json(), "promise": promise.to_json()}
             record.append(
                 entry | {"data": feed.digests(), "sources": state.sources}, frozen, state.to_parts(), files
@@ -158,7 +158,7 @@ def _begun(
     feed = Feed(sources.of_data(data, own), *prepared(model), survivors)
     market = feed.data.market.name
     hours = clock.Clock.of(feed.calendar, market, data["timezone"])
-    since = newest_bar(feed, hours, clock.now())
+    since = newest_bar(feed, hours)
     if replay_since is not None:
         first = parse_time(replay_since, "--since").astype("datetime64[us]").item()
         if not feed.calendar[0] < first <= since:
@@ -181,7 +181,6 @@ def _begun(
         else {k: v if k == "column" else yaml.safe_load(v) for k, v in options.items() if k != "since"},
         file=kind,
         clock=hours,
-        begun=clock.now(),
         since=since,
         survivors=survivors,
         replay=replay_since is not None,

@@ -72,11 +72,11 @@ def update(
         )
         model = None if plan.signal is not None else Model(record.model_folder(state.model))
         feed = Feed(sources.of_data(plan.config["data"], state.sources), *prepared(model), plan.survivors)
-        now, notes, before = clock.now(), [], len(record.entries)
-        newest = checks.newest_bar(feed, plan.clock, now)
+        notes, before = [], len(record.entries)
+        newest = checks.newest_bar(feed, plan.clock)
         if newest < feed.calendar[-1]:
             notes.append(f"The bar of {clock.shown(feed.calendar[-1])} has not closed yet, and was left out.")
-        checks.check_fresh(feed, plan, state, newest, now, as_is)
+        checks.check_fresh(feed, plan, state, newest, record.entries[0]["recorded_at"], as_is)
         checks.check_history(feed, plan, state)
         evenings = replayed(feed, state, newest, until, before == 1) if plan.replay else [newest]
         for number, bar in enumerate(evenings, 1):
