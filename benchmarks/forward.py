@@ -1,8 +1,8 @@
 """Forward tests on the whole Korean market: replays against the walk-forward, an evening's time, and kills.
 
-python benchmarks/forward.py [ranking filings evening kills] [--data ../shared/data] [--folder DIR]
+python benchmarks/forward.py [ranking filings aged evening kills] [--data ../shared/data] [--folder DIR]
 
-With --folder, the runs and records are kept, and a part that was stopped goes on. `evening` needs `ranking`.
+With --folder, the runs and records are kept, and a part that was stopped goes on. `evening` needs `aged`.
 """
 
 import argparse
@@ -32,7 +32,7 @@ from dartboard.market.ledger import Order
 
 RANKING = ["dataset=winner_loser", "dataset.rebalance=weekly", "model=ridge", "validation.test_size=52"]
 FILINGS = ["model=text_market", "validation.test_size=120"]
-YEAR, YOUNG, OLD = datetime(2024, 1, 1), "2022-06-23", "2024-12-19"
+YOUNG, OLD = "2022-06-23", "2024-06-20"
 UPDATE = [sys.executable, "-m", "dartboard", "forward", "update"]
 
 
@@ -48,7 +48,10 @@ def tracked(name, overrides):
         pl.read_parquet(io.BytesIO(Path(name, own).read_bytes()))
         for own in ("predictions", "returns", "trades")
     )
-    return Path(name, "id").read_text(), *tables
+    predictions, *others = tables
+    # A replay goes on trading where the run has run out of outcomes.
+    so_far = pl.col("time") <= predictions["known_at"].max()
+    return Path(name, "id").read_text(), predictions, *(table.filter(so_far) for table in others)
 
 
 def compare(name, predictions, returns):
@@ -56,7 +59,7 @@ def compare(name, predictions, returns):
     mine = shown.predictions()
     both = predictions.join(mine, "sample_id", "left")
     gap = (both["score"] - both["score_right"]).abs()
-    print(f"{name}: {len(both):,} walk-forward scores, {len(shown.record.entries) - 1} evenings")
+    print(f"{name}: {len(both):,} scores, {len(shown.record.entries) - 1} evenings")
     settled = both.drop_nulls("target_right")
     counts = {
         "missing": gap.null_count(),
@@ -111,25 +114,33 @@ def retrade(shown, prices, trades, returns):
 
 
 def ranking(data):
-    """Each week of 2022 and 2023, and then each day of the third year. Two copies are kept for `evening`."""
     prices = data / "krx" / "whole-market"
     run_id, predictions, returns, trades = tracked(
-        "ranking-run", [*RANKING, f"data.prices={prices}", "validation.start=2022-01-01"]
+        "ranking-run", [*RANKING, f"data.prices={prices}", "validation.start=2024-01-01"]
     )
     if "ranking" not in names():
         forward.start("ranking", run_id, replay_since=str(predictions["known_at"][0]))
-    every, rebalances = updating.replayed, set(predictions["known_at"])
+    forward.update("ranking")
+    retrade(compare("ranking", predictions, returns), prices, trades, returns)
 
-    def evenings(*arguments):
-        return [day for day in every(*arguments) if day >= YEAR or day in rebalances or f"{day:%F}" == YOUNG]
 
-    with mock.patch.object(updating, "replayed", evenings):
+def aged(data):
+    """The same ranking from 2022, refitted yearly and updated weekly. Two copies are kept for `evening`."""
+    prices = data / "krx" / "whole-market"
+    run_id, predictions, returns, _ = tracked(
+        "aged-run", [*RANKING, f"data.prices={prices}", "validation.start=2022-01-01"]
+    )
+    if "aged" not in names():
+        forward.start("aged", run_id, replay_since=str(predictions["known_at"][0]))
+    every, wanted = updating.replayed, {*predictions["known_at"], *map(datetime.fromisoformat, (YOUNG, OLD))}
+    with mock.patch.object(
+        updating, "replayed", lambda *given: [day for day in every(*given) if day in wanted]
+    ):
         for day in (YOUNG, OLD):
             if not Path(day).exists():
-                forward.update("ranking", until=day)
-                shutil.copytree("forward/ranking", f"{day}/forward/ranking")
-        forward.update("ranking")
-    retrade(compare("ranking", predictions, returns), prices, trades, returns)
+                forward.update("aged", until=day)
+                shutil.copytree("forward/aged", f"{day}/forward/aged")
+    compare("aged", predictions.filter(pl.col("known_at") < datetime.fromisoformat(OLD)), returns)
 
 
 def filings(data):
@@ -164,10 +175,10 @@ def evening(data, repeats=3):
         with tempfile.TemporaryDirectory() as folder:
             shutil.copytree(Path(day, "forward"), Path(folder, "forward"))
             with contextlib.chdir(folder):
-                forward.show("ranking")  # Makes MLflow's store, which a workspace has.
+                forward.show("aged")  # Makes MLflow's store, which a workspace has.
             started = time.perf_counter()
             subprocess.run(
-                [*UPDATE, "ranking", Path(day, prices).absolute()],
+                [*UPDATE, "aged", Path(day, prices).absolute()],
                 cwd=folder,
                 check=True,
                 capture_output=True,
@@ -234,7 +245,7 @@ def kill(dice, after):
 
 
 def main():
-    parts = {part.__name__: part for part in (ranking, filings, evening, kills)}
+    parts = {part.__name__: part for part in (ranking, filings, aged, evening, kills)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))

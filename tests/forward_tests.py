@@ -19,7 +19,7 @@ HALTED, GONE, NEW = "990002", "990003", "990004"
 
 @cache
 def market():
-    simulated, time, symbol = simulate(n_stocks=12, n_days=420), pl.col("time"), pl.col("symbol")
+    simulated, time, symbol = simulate(n_stocks=12, n_days=418), pl.col("time"), pl.col("symbol")
     prices = simulated.prices.filter(
         time != HOLIDAY,
         ~((symbol == HALTED) & time.is_between(datetime(2020, 7, 27), datetime(2020, 7, 29))),
@@ -31,7 +31,10 @@ def market():
     prices = prices.with_columns(
         pl.when(last).then(0).otherwise(name).alias(name) for name in ("open", "volume")
     )
-    return prices, simulated.filings
+    # More filings for the weeks that are replayed, on a weekend and the holiday too.
+    dates = pl.datetime_range(FIRST, FIRST + timedelta(days=15), "1d", eager=True)
+    more = simulated.filings.head(len(dates)).with_columns(pl.col("filing_id") + "0", time=dates)
+    return prices, pl.concat([simulated.filings, more])
 
 
 def days():
@@ -62,6 +65,9 @@ class Contrarian(BaseEstimator):
     """A trader whose position depends on the last one, as a policy's does."""
 
     tasks = ("trading",)
+
+    def __init__(self, alpha=1):
+        self.alpha = alpha
 
     def fit(self, X, y):
         self.usual_ = np.median(X[:, -1])

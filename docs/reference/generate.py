@@ -22,7 +22,13 @@ ROOT = HERE.parents[1]
 SHARED_FLAGS = "Hydra's flags"
 GROUPS = ("dataset", "label", "model", "validation", "backtest", "pretrain", "launcher")
 LISTED_GROUPS = ("features", "experiment")
-PACKAGES = ("dartboard", "dartboard.experiment", "dartboard.validation", "dartboard.features")
+PACKAGES = (
+    "dartboard",
+    "dartboard.experiment",
+    "dartboard.validation",
+    "dartboard.features",
+    "dartboard.forward",
+)
 WITH_MEMBERS = ("Result", "Comparison", "Backtest", "Explanation")
 NAMES = (
     "dartboard.core.Comparison",

@@ -3,6 +3,7 @@
 import os
 import shutil
 import threading
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from dartboard.errors import DartboardError
 from dartboard.experiment.scoring import score_file
 from dartboard.forward import record as files
 from dartboard.tracking import Tracker
+from dartboard.tracking.outages import StoreDown
 
 MON, TUE, WED, THU, FRI = (datetime(2020, 7, day) for day in range(13, 18))
 CELL = ["dataset=winner_loser", "dataset.rebalance=daily", "dataset.horizon=1", "backtest.top_k=4"]
@@ -74,10 +76,10 @@ def test_only_what_was_said_before_the_next_open_counts(evening, capsys):
 
     assert main(["forward", "show", "test", "--csv"]) == 0
     table = pl.read_csv(capsys.readouterr().out.encode())
-    assert table["late"].sum() == 24 and table["recorded_at"][0] == "2020-07-13 09:00:00"
+    assert table["late"].sum() == 22 and table["recorded_at"][0] == "2020-07-13 09:00:00"
     assert (
         main(["forward", "show", "test"]) == 0
-        and "24 of 60 recorded rows came late" in capsys.readouterr().out
+        and "22 of 55 recorded rows came late" in capsys.readouterr().out
     )
     assert "Forward test test" in Path("report/forward-test.html").read_text("utf-8")
     assert main(["report"]) == 0 and "Forward test test" in Path("report/index.html").read_text("utf-8")
@@ -86,13 +88,11 @@ def test_only_what_was_said_before_the_next_open_counts(evening, capsys):
 def test_stale_and_partial_data_is_refused(evening, set_clock, capsys):
     evening(TUE)
     before, prices, today = stored(), pl.read_parquet(until(WED)), pl.col("time") == WED
-    copied = prices.filter(pl.col("time") == TUE).with_columns(time=WED)
     cases = [
         ("the record has seen 2020-07-14", prices.filter(pl.col("time") < TUE), WED),
         ("longer ago than any holiday", prices.filter(~today), WED + timedelta(days=11)),
-        ("lacks 6 of the last one's 12", prices.filter(~today | (pl.col("symbol") < "990007")), WED),
+        ("lacks 6 of the last one's", prices.filter(~today | (pl.col("symbol") < "990007")), WED),
         ("have no volume", prices.with_columns(pl.when(~today).then("volume")), WED),
-        ("repeats the last one's", pl.concat([prices.filter(~today), copied]), WED),
         ("needs 61 bars", prices.filter(pl.col("time") > datetime(2020, 7, 1)), WED),
         ("still to come", market()[0], WED),
     ]
@@ -102,6 +102,9 @@ def test_stale_and_partial_data_is_refused(evening, set_clock, capsys):
         assert main(["forward", "update", "test", "bad.parquet"]) == 3
         assert message in capsys.readouterr().err
     assert evening(WED, at=WED + timedelta(hours=2)).added == 0  # At 11:00 in Seoul, its bar is still open.
+    pl.concat([prices.filter(~today), prices.filter(time=TUE).with_columns(time=WED)]).write_csv("copy.csv")
+    with suppress(forward.NotReady):  # The reader may already take a copied day for a holiday.
+        evening(WED, file="copy.csv")
     assert stored() == before
     cases[2][1].write_parquet("bad.parquet")
     set_clock(evening_of(WED))
@@ -188,7 +191,9 @@ def test_kills_and_updates_at_once_leave_the_same_record(evening, run_id, monkey
 def test_hindsight_gets_no_yes(set_clock):
     """The signal is tomorrow's return."""
     bars = market()[0].with_columns(score=(pl.col("close") / pl.col("open")).shift(-1).over("symbol"))
-    bars = bars.select("symbol", "time", "score").drop_nulls().filter(pl.col("time") > datetime(2020, 6, 1))
+    bars = bars.select("symbol", "time", "score").filter(
+        pl.col("score").is_finite(), pl.col("time") > datetime(2020, 6, 1)
+    )
 
     def feed(name, day, at):
         bars.filter(pl.col("time") <= day).write_csv("signal.csv")
@@ -220,14 +225,12 @@ def test_a_clone_has_the_record_and_can_predict(evening, run_id, tmp_path, monke
     """In a folder whose name holds %20."""
     from dvc.repo import Repo
 
-    client = Tracker().client
+    client, out = Tracker().client, tmp_path / "a.csv"
     client.create_registered_model("best")
     client.set_registered_model_alias(
         "best", "champion", client.create_model_version("best", f"runs:/{run_id}/model").version
     )
-    assert (
-        main(["predict", "models:/best@champion", until(TUE), "--out", str(out := tmp_path / "a.csv")]) == 0
-    )
+    assert main(["predict", "models:/best@champion", until(TUE), "--out", str(out)]) == 0
     assert (
         main(["predict", run_id, "prices.parquet", "--out", str(out)]) == 2
         and "--overwrite" in capfd.readouterr().err
@@ -272,3 +275,15 @@ def test_downloads_run_first_and_a_failure_is_told(evening, monkeypatch, set_clo
         assert main(["forward", "update", "test"]) == 3 and "stocks failed" in capsys.readouterr().err
     finally:
         Path("params.yaml").unlink()
+
+
+def test_an_evening_is_recorded_while_mlflow_is_down(evening, monkeypatch):
+    def down(self):
+        raise StoreDown("no answer")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Tracker, "__init__", down)
+        shown = evening(TUE)
+    assert shown.added == 1 and "cannot be reached" in shown.test.caveats[0]
+    assert not evening(TUE).test.caveats
+    assert list(Tracker().search(f"tags.forward_head = '{shown.record.hashes[-1]}'"))

@@ -99,7 +99,7 @@ def test_filings_with_their_words():
         ["dataset=forecast", "model=ridge", "dataset.horizon=2", "dataset.lags=3", "data.symbols=990001"],
         [
             "dataset=trading",
-            "model=gaussian_nb",
+            "model=ridge",
             "model._target_=forward_tests.Contrarian",
             "data.symbols=990001",
         ],
@@ -107,7 +107,7 @@ def test_filings_with_their_words():
     ids=lambda cell: cell[0],
 )
 def test_the_other_tasks(cell):
-    record, shown = replayed(*cell, "features=risk", "validation.test_size=6")
+    record, shown = replayed(*cell, "features=risk", "validation.test_size=5")
     assert shown.predictions()["fold"].n_unique() == 3
     if record.read("returns.parquet"):
         assert_traded_alike(record, shown)

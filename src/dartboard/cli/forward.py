@@ -139,10 +139,10 @@ def _update(options: argparse.Namespace, file: str | None, overrides: list[str])
 
 
 def _show(shown: Shown, options: argparse.Namespace) -> int:
-    from dartboard.report.forward import forward_page, print_forward
+    from dartboard.report.files import write_forward
+    from dartboard.report.forward import print_forward
     from dartboard.report.forward_list import print_list
     from dartboard.spreadsheets import csv_bytes
-    from dartboard.storage import atomic
 
     if options.csv or options.orders or options.trades:
         table = shown.predictions() if options.csv else shown.orders if options.orders else shown.trades()
@@ -156,7 +156,5 @@ def _show(shown: Shown, options: argparse.Namespace) -> int:
         return 0
     print_list(shown.listing, shown.orders, shown.money)
     print_forward(shown.test)
-    with atomic(page := options.out / f"forward-{options.name}.html") as partial:
-        partial.write_bytes(forward_page(shown.test).encode())
-    print(f"\nWrote {page}.")
+    print(f"\nWrote {write_forward(shown.test, options.out)}.")
     return 0

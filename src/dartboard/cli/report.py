@@ -3,10 +3,15 @@
 import argparse
 import os
 import re
+import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dartboard.errors import DartboardError
+
+if TYPE_CHECKING:
+    from dartboard.report.forward import Forward
 
 
 def main(argv: list[str]) -> int:
@@ -20,7 +25,8 @@ def main(argv: list[str]) -> int:
     )
     arguments = parser.parse_args(argv)
 
-    from dartboard.report.files import write_report
+    from dartboard.report.files import write_forward, write_report
+    from dartboard.report.forward import print_forward
     from dartboard.report.terminal import print_boards
     from dartboard.tracking import Tracker, exported_records
     from dartboard.tracking.results import Tries, as_runs
@@ -36,7 +42,29 @@ def main(argv: list[str]) -> int:
     boards = build_boards(runs)
     if not boards and (damaged := [run.tags[DAMAGE] for run in runs if DAMAGE in run.tags]):
         raise DartboardError(" ".join(["There is no whole run to report on.", *damaged]))
-    page = write_report(boards, arguments.out)
+    tests = _forward_tests() if arguments.results is None and Path("forward").is_dir() else []
+    if tests and not boards:  # As in a clone, which has the records and no runs.
+        for test in tests:
+            print_forward(test)
+            print(f"\nWrote {write_forward(test, arguments.out)}.")
+        return 0
+    page = write_report(boards, arguments.out, tests)
     print_boards(boards)
+    for test in tests:
+        print_forward(test)
     print(f"\nWrote {page}, with leaderboard.csv and leaderboard.md beside it.")
     return 0
+
+
+def _forward_tests() -> "list[Forward]":
+    """One whose record has been changed is named, and left out."""
+    from dartboard.forward import Altered, show
+    from dartboard.forward.record import names
+
+    tests = []
+    for name in names():
+        try:
+            tests.append(show(name).test)
+        except Altered as error:
+            print(error, file=sys.stderr)
+    return tests

@@ -29,6 +29,8 @@ from dartboard.tasks import Task
 
 LAG = CLEARANCE_DAYS + 1
 """It takes so many bars to tell a price fault from a stock's last days, so a return is final only then."""
+DOUBT = 25
+"""For so many bars, a stock whose rows have simply stopped may be in the first halt that the data has."""
 
 
 @dataclass(frozen=True)
@@ -98,8 +100,15 @@ def advance(task: Task, calls: pl.DataFrame, book: Book | None, following: datet
             _bar_at(calendar, calls["known_at"][0]), len(scores_traded(task)) + 1 + task.settings.darts
         )
     sure = bars["symbol"].n_unique() == 1 and task.samples.market and task.samples.market.name != "krx"
-    final = max(book.time, calendar[max(len(calendar) - 1 - LAG * (not sure), 0)])
+    final = min([calendar[max(len(calendar) - 1 - LAG * (not sure), 0)], *maybe_halted(bars)["last_trade"]])
+    final = max(book.time, final)
     return (_carried if is_carried(task) else _from_the_start)(task, calls, book, final, following)
+
+
+def maybe_halted(bars: pl.DataFrame) -> pl.DataFrame:
+    """The `endings` of the stocks that count as merged, but may yet come back."""
+    since = bars["time"].unique().sort().tail(DOUBT)[0]
+    return endings(bars).filter(pl.col("last_trade") >= since, ending="merged")
 
 
 def alone(task: Task, calls: pl.DataFrame, book: Book | None) -> tuple[Task, pl.DataFrame, Book | None]:

@@ -49,7 +49,7 @@ def trade(plan: Plan, state: State, task: Task, newest: datetime) -> dict[str, p
 def bars_needed(plan: Plan, state: State, calendar: pl.Series) -> int:
     """How many of the last bars of `calendar` the account looks at."""
     if plan.carried:
-        first, more = state.through, 2 * plan.config["backtest"]["avoid_bars"] + 60
+        first, more = state.through, 2 * plan.config["backtest"]["avoid_bars"] + 80
     else:
         first, more = min(plan.since, state.fitted_at or plan.since), plan.reach or 0
     return int((calendar > first).sum()) + more

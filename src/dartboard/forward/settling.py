@@ -8,7 +8,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from dartboard.forward.account import positions
+from dartboard.forward.account import maybe_halted, positions
 from dartboard.forward.clock import DAY
 from dartboard.tasks import Task
 
@@ -25,6 +25,12 @@ def outcomes(
     certain = pl.col("target").is_not_null() & (end < newest + DAY)
     if "trainable" in table.columns:  # A halted stock has a target at its last price, for the time being.
         certain &= pl.col("trainable") | (end < newest) | (end == pl.col("known_at"))
+    if task.samples.bars is not None:
+        last = maybe_halted(task.samples.bars)
+        stopped = pl.col("symbol").replace_strict(
+            last["symbol"], last["last_trade"], default=None, return_dtype=pl.Datetime("us")
+        )
+        certain &= (end < stopped + DAY).fill_null(True)
     table = table.filter(certain)
     ids = waiting.filter(pl.col("known_at") >= sound)["sample_id"].implode()
     if (due := table.filter(pl.col("sample_id").is_in(ids))).is_empty():

@@ -20,8 +20,10 @@ from dartboard.outputs import Outputs
 from dartboard.report.forward import Forward, forward_page
 from dartboard.tracking import Tracker
 from dartboard.tracking.forward import HEAD, IDENTITY, KIND, grow, heads
+from dartboard.tracking.outages import StoreDown
 from dartboard.verdicts.sequential import Drift, Promise, judge
 
+_UNWITNESSED = "MLflow cannot be reached, so the record was not compared with its run, which will catch up."
 _BATCH = {"known_at": pl.Datetime("us"), "rows": pl.Int64, "late": pl.Boolean, "hours": pl.Float64}
 
 
@@ -118,43 +120,54 @@ def show(name: str) -> Shown:
     with Record(name).opened() as record:
         for model in record.models:
             record.model_folder(model)
-        return _shown(record, witnessed(record, frozen(record)[0], Tracker()))
+        return _shown(record, witnessed(record, frozen(record)[0]))
 
 
 def frozen(record: Record) -> tuple[Plan, Promise]:
     return Plan.from_json(record.part(0, "plan")), Promise.from_json(record.part(0, "promise"))
 
 
-def witnessed(record: Record, plan: Plan, tracker: Tracker) -> bool:
-    """Refuses a record that lacks an entry that MLflow saw. False if only a run that was deleted says so."""
-    lacking = [deleted for head, deleted in heads(tracker, plan.identity) if head not in record.hashes]
+def witnessed(record: Record, plan: Plan) -> list[str]:
+    """Refuses a record that lacks an entry that MLflow saw. Returns any doubt that remains, as a sentence."""
+    try:
+        lacking = [deleted for head, deleted in heads(Tracker(), plan.identity) if head not in record.hashes]
+    except StoreDown:  # An evening's predictions cannot wait for a server.
+        return [_UNWITNESSED]
     if not all(lacking):
         raise record.altered("MLflow has seen entries that it lacks")
-    return not lacking
+    return ["This record has replaced another, whose run was deleted from MLflow."] * bool(lacking)
 
 
-def published(record: Record, tracker: Tracker) -> Shown:
+def published(record: Record, doubts: list[str]) -> Shown:
     """Bring MLflow's run and DVC's file up to the record. A kill before this is made up for the next time."""
-    plan, number = frozen(record)[0], len(record.entries) - 1
-    found = _shown(record, witnessed(record, plan, tracker))
-    standing, kind = found.test.standing, "replay" if found.test.replay else "forward"
-    tags = {
+    plan, found = frozen(record)[0], _shown(record, doubts)
+    test = found.test
+    tags = test.standing.tags() | {
         IDENTITY: plan.identity,
         HEAD: record.hashes[-1],
         KIND: plan.kind,
         "forward_dataset": plan.dataset,
-    }
-    tags |= {
         "forward_of": plan.run_id,
         "through": shown(found.through),
-        "replay": str(found.test.replay).lower(),
+        "replay": str(test.replay).lower(),
+        "simulated": str(plan.simulated).lower(),
+        "drifted": ", ".join(drift.name for drift in test.drift or ())[:1000],
+        "mlflow.runName": f"{'replay' if test.replay else 'forward'} {record.name}",
     }
-    tags |= {"mlflow.runName": f"{kind} {record.name}", "simulated": str(plan.simulated).lower()}
-    tags |= standing.tags() | {"drifted": ", ".join(drift.name for drift in found.test.drift or ())[:1000]}
     params = {"dataset": plan.dataset, "model": plan.title, "since": shown(plan.since), "number": plan.number}
-    metrics = standing.metrics() | ({} if found.money is None else {"money": found.money})
-    params["refit_every"] = plan.every or "never"
-    grow(tracker, params, Outputs(metrics, tags=tags), number, partial(forward_page, found.test))
+    metrics = test.standing.metrics() | ({} if found.money is None else {"money": found.money})
+    outputs, step = Outputs(metrics, tags=tags), len(record.entries) - 1
+    try:
+        if _UNWITNESSED not in doubts:
+            grow(
+                Tracker(),
+                params | {"refit_every": plan.every or 0},
+                outputs,
+                step,
+                partial(forward_page, test),
+            )
+    except StoreDown:
+        found.notes.append(_UNWITNESSED)
     found.notes.extend(_added_to_dvc(record))
     return found
 
@@ -176,7 +189,7 @@ def _added_to_dvc(record: Record) -> list[str]:
     )
 
 
-def _shown(record: Record, whole: bool) -> Shown:
+def _shown(record: Record, doubts: list[str]) -> Shown:
     (plan, promise), state = frozen(record), State.from_parts(record.state())
     confirmed, batches = {entry.get("confirms") for entry in record.entries}, []
     for entry in (entry for entry in record.entries if entry["live"] == state.live):
@@ -184,7 +197,7 @@ def _shown(record: Record, whole: bool) -> Shown:
             hours = (entry["recorded_at"] - plan.clock.closed(time)).total_seconds() / 3600
             batches += [(time, rows, late, hours)] * (not standby or time in confirmed)
     fed = not state.live and len(record.entries) > 1
-    caveats = []
+    caveats = list(doubts)
     if fed and not plan.replay:
         caveats.append(
             "No update has yet been made before the next open, by this computer's clock. The first that is "
@@ -192,8 +205,6 @@ def _shown(record: Record, whole: bool) -> Shown:
         )
     if state.lost:
         caveats.append(f"{state.lost:,} predictions got no outcome, for lack of prices or for a price fault.")
-    if not whole:
-        caveats.append("This record has replaced another, whose run was deleted from MLflow.")
     test = Forward(
         record.name,
         judge(state.evidence, promise, plan.number),

@@ -116,7 +116,7 @@ def start(
             record.append(
                 entry | {"data": feed.digests(), "sources": state.sources}, frozen, state.to_parts(), files
             )
-        return published(record, tracker)
+        return published(record, [])
 
 
 def _model(tracker: tracking.Tracker, run: str) -> Model | None:

@@ -16,7 +16,6 @@ from dartboard.forward.predicting import Model, prepared
 from dartboard.forward.record import Record
 from dartboard.forward.showing import Shown, frozen, published, witnessed
 from dartboard.times import parse_time
-from dartboard.tracking import Tracker
 
 
 def update(
@@ -62,8 +61,8 @@ def update(
     [0, 1, None]
     """
     with Record(name).opened() as record:
-        tracker, (plan, promise), state = Tracker(), frozen(record), State.from_parts(record.state())
-        witnessed(record, plan, tracker)
+        (plan, promise), state = frozen(record), State.from_parts(record.state())
+        doubts = witnessed(record, plan)
         record.tidy()
         if until is not None and not plan.replay:
             raise DartboardError(f"--until is for a replay, and {name} is none. Leave it out.")
@@ -92,7 +91,7 @@ def update(
             evening.run(as_is, listed=number == len(evenings))
             model, notes = evening.model, notes + evening.notes
             on_day(number, len(evenings))
-        shown = published(record, tracker)
+        shown = published(record, doubts)
     return replace(shown, added=len(record.entries) - before, notes=[*dict.fromkeys(notes), *shown.notes])
 
 

@@ -3,7 +3,7 @@
 import re
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from hashlib import sha256
 from importlib.resources import files
 from math import isfinite, isnan
@@ -14,6 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from dartboard.report import charts, panels, subjects, tables, wording
 from dartboard.report.explanation.files import explained
 from dartboard.report.font import hangul_face
+from dartboard.report.forward import Forward, forward_section
 from dartboard.report.plots import MAX_LINES, plots
 from dartboard.report.stored import Stored
 from dartboard.spreadsheets import csv_bytes
@@ -27,7 +28,7 @@ MAX_DRAWN = 50
 """Past this many test sets, those without a winner are the first to go without charts."""
 
 
-def render(boards: list[Board]) -> str:
+def render(boards: list[Board], tests: Sequence[Forward] = ()) -> str:
     """Every value is escaped, and the page's policy lets no script run but its own."""
     environment = Environment(
         loader=PackageLoader(__package__),
@@ -60,6 +61,7 @@ def render(boards: list[Board]) -> str:
     titles = subjects.titles(boards)
     page = environment.get_template("page.html").render(
         boards=boards,
+        forward=[forward_section(test) for test in tests],
         titles=titles,
         stems=_stems(titles),
         drawn=drawn,

@@ -1,6 +1,7 @@
 import json
 import shutil
 from datetime import datetime
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -40,6 +41,11 @@ def workspace(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def in_workspace(own_folder, workspace, monkeypatch):
     monkeypatch.chdir(workspace)
+
+
+@cache
+def direction_run():
+    return trained(*DIRECTION).run_id
 
 
 def prices():
@@ -101,6 +107,29 @@ def test_the_training_files_give_the_last_folds_predictions(training, file, othe
         assert not found["in_training_period"].any()
 
 
+def test_a_neutral_ranking_is_served_neutral():
+    sectors = (
+        prices()
+        .select("symbol")
+        .unique()
+        .with_columns(sector=pl.format("s{}", pl.col("symbol").cast(int) % 2))
+    )
+    sectors.write_csv("sectors.csv")
+    table = ["data.tables.sectors=sectors.csv"]
+    record = trained(
+        "dataset=winner_loser", PRICES, "model=ridge", "features=risk", "dataset.neutral=sector", *table
+    )
+    found = predict(record.run_id, "prices.parquet", table).table
+    both = last_fold(record).join(found, "sample_id")
+    assert both.height == last_fold(record).height > 10
+    np.testing.assert_allclose(both["score"], both["score_right"], atol=1e-6)
+    newest = found.filter(known_at=prices()["time"].max()).join(sectors, "symbol")
+    assert newest["score"].std() > 1e-3
+    np.testing.assert_allclose(newest.group_by("sector").agg(pl.mean("score"))["score"], 0, atol=1e-9)
+    with pytest.raises(DartboardError, match=r"Set data\.tables\.sectors"):
+        predict(record.run_id, "prices.parquet")
+
+
 def test_a_transformer_needs_no_checkpoint_folder(tmp_path):
     from tiny_checkpoints import CORPUS, kb_albert_v2, planted
 
@@ -158,7 +187,7 @@ def test_too_little_history_is_refused_or_flagged(tmp_path):
 def test_missing_inputs_are_named(tmp_path):
     prices().drop("volume", "value", strict=False).write_csv(tmp_path / "no_volume.csv")
     with pytest.raises(DartboardError, match=r"volume.* had values in training"):
-        predict(trained(*DIRECTION).run_id, tmp_path / "no_volume.csv")
+        predict(direction_run(), tmp_path / "no_volume.csv")
     with pytest.raises(DartboardError, match=r"Set data\.fundamentals"):
         predict(trained(*FACTORS).run_id, "prices.parquet")
     market = trained(*TITLES, "model=text_market")
@@ -242,7 +271,7 @@ def test_a_model_that_cannot_be_pickled_keeps_its_scores(tmp_path, monkeypatch):
     ],
 )
 def test_bad_arguments(arguments, message, capsys):
-    run_id = trained(*DIRECTION).run_id
+    run_id = direction_run()
     assert main(["predict", *(run_id if text == "RUN" else text for text in arguments)]) == 2
     assert message in capsys.readouterr().err
 
