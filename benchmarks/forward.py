@@ -165,7 +165,7 @@ def files_until(data, day, folder, first=2014):
     )
 
 
-def evening(data, repeats=3):
+def evening(data, repeats=2):
     """The whole command on a Friday, which rebalances. Each age has nine years of prices before its own."""
     for day in (YOUNG, OLD):
         files_until(data, day, Path(day, "prices"), int(day[:4]) - 8)
@@ -186,9 +186,7 @@ def evening(data, repeats=3):
             times[day, prices].append(time.perf_counter() - started)
     for (day, prices), seconds in times.items():
         years = len(list(Path(day, prices).iterdir()))
-        print(
-            f"the evening after {day}, with {years} years of prices: {', '.join(f'{s:.1f}' for s in seconds)} s"
-        )
+        print(f"after {day}, with {years} years of prices: {', '.join(f'{s:.1f}' for s in seconds)} s")
 
 
 def contents(name):

@@ -19,7 +19,7 @@ HALTED, GONE, NEW = "990002", "990003", "990004"
 
 @cache
 def market():
-    simulated, time, symbol = simulate(n_stocks=12, n_days=418), pl.col("time"), pl.col("symbol")
+    simulated, time, symbol = simulate(n_stocks=12, n_days=420), pl.col("time"), pl.col("symbol")
     prices = simulated.prices.filter(
         time != HOLIDAY,
         ~((symbol == HALTED) & time.is_between(datetime(2020, 7, 27), datetime(2020, 7, 29))),
@@ -74,4 +74,4 @@ class Contrarian(BaseEstimator):
         return self
 
     def predict(self, X):
-        return np.cumsum(X[:, -1] > self.usual_) % 2
+        return np.cumsum(1 + (X[:, -1] > self.usual_)) // 3 % 2

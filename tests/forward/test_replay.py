@@ -10,13 +10,12 @@ from forward_tests import FIRST, GONE, HALTED, HOLIDAY, NEW, PRICES, days, marke
 from dartboard import forward
 from dartboard.forward import evening, starting
 
-SINCE = f"validation.start={FIRST:%F}"
 RANKING = ["dataset=winner_loser", "dataset.horizon=3", "model=ridge", "backtest.top_k=4"]
 
 
 def replayed(*overrides, since=FIRST):
     until(days()[-1])
-    record = tracked(PRICES, SINCE, *overrides)
+    record = tracked(PRICES, f"validation.start={since:%F}", *overrides)
     forward.start("test", record.run_id, replay_since=f"{since:%F}")
     shown = forward.update("test")
     theirs, mine = table_of(record, "predictions").filter(pl.col("known_at") >= since), shown.predictions()
@@ -43,12 +42,14 @@ def test_a_ranking_on_a_window_of_the_history(monkeypatch):
         monkeypatch.setattr(module, "FEW_ROWS", 0)
     monkeypatch.setattr(starting, "LEAST_REACH", 70)
     features = ["features=close", '+features.extra.old="lesser(age, 100)"', "+features.extra.m=market_change"]
-    record, shown = replayed(*RANKING, *features, "dataset.rebalance=weekly", "validation.test_size=1")
+    record, shown = replayed(
+        *RANKING, *features, "dataset.rebalance=weekly", "validation.test_size=2", since=datetime(2020, 7, 17)
+    )
     assert shown.record.peek("plan")["reach"] == 105  # The first try that reaches back 100 bars.
     assert_traded_alike(record, shown)
     rows = shown.predictions()
     # Thursday's ranking was made on standby, and counts because Friday was a holiday.
-    assert rows["known_at"].dt.day().unique(maintain_order=True).to_list() == [24, 30, 7]
+    assert rows["known_at"].dt.day().unique(maintain_order=True).to_list() == [17, 24, 30, 7]
     assert NEW in rows["symbol"] and GONE not in rows["symbol"] and HALTED in rows["symbol"]
     standby = shown.record.table("orders").filter("standby", pl.col("weight") > 0)
     (entry,) = (n for n, e in enumerate(shown.record.entries) if e["through"] == datetime(2020, 7, 30))
@@ -107,7 +108,7 @@ def test_filings_with_their_words():
     ids=lambda cell: cell[0],
 )
 def test_the_other_tasks(cell):
-    record, shown = replayed(*cell, "features=risk", "validation.test_size=5")
+    record, shown = replayed(*cell, "features=risk", "validation.test_size=6")
     assert shown.predictions()["fold"].n_unique() == 3
     if record.read("returns.parquet"):
         assert_traded_alike(record, shown)

@@ -108,7 +108,10 @@ def advance(task: Task, calls: pl.DataFrame, book: Book | None, following: datet
 def maybe_halted(bars: pl.DataFrame) -> pl.DataFrame:
     """The `endings` of the stocks that count as merged, but may yet come back."""
     since = bars["time"].unique().sort().tail(DOUBT)[0]
-    return endings(bars).filter(pl.col("last_trade") >= since, ending="merged")
+    ends = endings(bars).filter(pl.col("last_trade") >= since, ending="merged")
+    # One that was halted in plain sight has no other way to be absent.
+    last = bars.filter(pl.col("symbol").ne_missing(pl.col("symbol").shift(-1)))
+    return ends.join(last.filter("traded"), "symbol", "semi")
 
 
 def alone(task: Task, calls: pl.DataFrame, book: Book | None) -> tuple[Task, pl.DataFrame, Book | None]:
