@@ -92,19 +92,10 @@ def retrade(shown, prices, trades, returns):
     confirmed, placed = {entry.get("confirms") for entry in entries}, []
     for (number,), rows in orders.drop_nulls("weight").partition_by("entry", as_dict=True).items():
         evening = entries[number]["through"]
-        following = exchange.calendar.filter(exchange.calendar > evening).head(1)
-        rows = rows.filter(
-            standby=evening in confirmed
-            or (rows["standby"].any() and (following.dt.month() != evening.month).any())
-        )
-        if (
-            len(rows)
-            and evening >= first
-            and (bar := grid.next_bar(pl.Series([evening]))[0]) < len(grid.time)
-        ):
-            placed.append(
-                Order(bar, grid.assets(rows["symbol"]), rows["weight"].to_numpy()[:, None].repeat(3, 1))
-            )
+        rows, bar = rows.filter(standby=evening in confirmed), grid.next_bar(pl.Series([evening]))[0]
+        if len(rows) and evening >= first and bar < len(grid.time):
+            weights = rows["weight"].to_numpy()[:, None].repeat(3, 1)
+            placed.append(Order(bar, grid.assets(rows["symbol"]), weights))
     again = grid.trade(lambda grid: placed, ["strategy", "equal_weight"]).trades
     both = trades.join(again, ["time", "symbol", "side"], "full")
     gap = (both["value"].fill_null(0) - both["value_right"].fill_null(0)).abs()
@@ -204,10 +195,10 @@ def contents(name):
 
 
 def kills(data, count=20):
-    """On 300 stocks. Half of the kills fall anywhere, and half just as an update begins to write."""
+    """On 300 stocks. Two kills a day fall anywhere, and a third just as an update begins to write."""
     codes = (data / "krx" / "benchmark-300.txt").read_text().split()
     prices = Data(prices=data / "krx" / "whole-market", symbols=codes, start="2022-01-01").prices
-    days, dice, landed = prices["time"].unique().sort().tail(count // 2 + 2), random.Random(0), 0
+    days, dice, landed = prices["time"].unique().sort().tail(2 * count), random.Random(0), 0
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         prices.filter(pl.col("time") <= days[0]).write_parquet("prices.parquet")
         settings = ["dataset=winner_loser", "dataset.rebalance=daily", "dataset.horizon=2", "model=ridge"]
@@ -215,18 +206,22 @@ def kills(data, count=20):
             [*settings, "data.prices=prices.parquet", "validation=holdout", "backtest.darts=20"], jobs=1
         ).records
         for name in ("killed", "unbroken"):
-            forward.start(name, record.run_id, refit_every=4)
+            forward.start(name, record.run_id, refit_every=3)
         usual = None
         for day in days[1:]:
             prices.filter(pl.col("time") <= day).write_parquet("prices.parquet")
             forward.update("unbroken")
-            for anywhere in (True, False) if usual else ():
-                landed += kill(dice, usual * dice.random() if anywhere else None)
-            started = time.perf_counter()
-            if day in (days[1], days[-1]):
-                both = [subprocess.Popen([*UPDATE, "killed"], stdout=subprocess.DEVNULL) for _ in range(2)]
-                assert [each.wait() for each in both] == [0, 0]
-                usual = 0.8 * (time.perf_counter() - started)
+            if usual is None or landed >= count:
+                started = time.perf_counter()
+                copies = range(1 if usual is None else 2)
+                updates = [subprocess.Popen([*UPDATE, "killed"], stdout=subprocess.DEVNULL) for _ in copies]
+                assert not any(each.wait() for each in updates)
+                usual = time.perf_counter() - started
+                if landed >= count:
+                    break
+                continue
+            for after in (usual * dice.random(), usual * dice.random(), None):
+                landed += forward.show("killed").through < day and kill(dice, after)
             forward.update("killed")
         same = contents("killed") == contents("unbroken")
     print(f"{landed} kills, and two updates at once. The same record as an unbroken series: {same}")

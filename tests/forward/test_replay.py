@@ -50,7 +50,8 @@ def test_a_ranking_on_a_window_of_the_history(monkeypatch):
     rows = shown.predictions()
     # Thursday's ranking was made on standby, and counts because Friday was a holiday.
     assert rows["known_at"].dt.day().unique(maintain_order=True).to_list() == [17, 24, 30, 7]
-    assert NEW in rows["symbol"] and GONE not in rows["symbol"] and HALTED in rows["symbol"]
+    first, last = ({*rows.filter(known_at=rows["known_at"][end])["symbol"]} for end in (0, -1))
+    assert last - first == {NEW} and GONE in first - last and HALTED in first & last
     standby = shown.record.table("orders").filter("standby", pl.col("weight") > 0)
     (entry,) = (n for n, e in enumerate(shown.record.entries) if e["through"] == datetime(2020, 7, 30))
     held = table_of(record, "holdings").filter(time=days().filter(days() > HOLIDAY)[0])
@@ -85,7 +86,8 @@ def test_filings_with_their_words():
     both = shown.predictions().join(table_of(record, "predictions"), "sample_id")
     np.testing.assert_allclose(both["baseline_without_text_score"], both["baseline_without_text_score_right"])
     last = shown.predictions()["known_at"].max()
-    forward.start("words", record.run_id, replay_since=f"{last:%F}")
+    words_alone = tracked(PRICES, *files, "dataset.categories=null", "validation=holdout")
+    forward.start("words", words_alone.run_id, replay_since=f"{last:%F}")
     listing = forward.update("words", until=f"{last:%F}").listing
     texts = " ".join(
         market()[1].filter(time=last).select(pl.concat_str("title", "body", separator=" "))[:, 0]
