@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+kernel: Callable[[Any], Any] = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 VECTOR = 16
 """`multiply` takes columns in multiples of this."""
@@ -20,7 +20,7 @@ _ROWS = 8 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 6
 ONE, ZERO = np.float32(1), np.float32(0)
 """Numba takes a bare number for a double, which would halve a loop's speed."""
 _LIMIT, _LOG2_E, _HALF = np.float32(60), np.float32(1.4426950408889634), np.float32(0.5)
-_POWERS = tuple(np.float32([1.535336e-4, 1.339887e-3, 9.618437e-3, 5.550332e-2, 0.2402265, 0.6931472]))
+_POWERS = tuple(map(np.float32, [1.535336e-4, 1.339887e-3, 9.618437e-3, 5.550332e-2, 0.2402265, 0.6931472]))
 """Of 2 ** x - 1 between -0.5 and 0.5, from Cephes."""
 
 
@@ -81,7 +81,7 @@ def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray, add: bool) ->
     assert left.shape == (len(out), len(right)) and right.shape[1] == out.shape[1] == whole(out.shape[1])
     for column in range(0, out.shape[1], VECTOR):
         for row in range(0, len(out), _ROWS):
-            _block(left, right, out, row, column, add)
+            _block(left, right, out, row, column, add)  # type: ignore[call-arg]
     return out
 
 

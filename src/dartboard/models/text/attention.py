@@ -177,6 +177,6 @@ def _through_softmax(slopes: np.ndarray, weights: np.ndarray, kept: np.ndarray) 
 def _dropped(weights: np.ndarray, seed: int, rate: float) -> np.ndarray:
     out = np.empty(weights.shape, np.float32)
     for i in range(len(out)):
-        for j in range(out.shape[1]):
+        for j in range(weights.shape[1]):
             out[i, j] = weights[i, j] * mask(seed + i * _QUERIES + j, rate)
     return out

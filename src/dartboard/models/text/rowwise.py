@@ -73,7 +73,10 @@ class Norm:
 
     def back(self, slopes: Tensor, rows: np.ndarray, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
         """Overwrites the `slopes` of these rows with `hidden`'s. Returns `change`'s, and the layer's own."""
-        change, own = empty(*slopes.shape, dtype), torch.zeros(torch.get_num_threads(), 2, slopes.shape[1])
+        change, own = (
+            empty(len(slopes), slopes.shape[1], dtype),
+            torch.zeros(torch.get_num_threads(), 2, slopes.shape[1]),
+        )
         arrays = [*map(raw, (slopes, change, own, self.layer.weight, self.normal)), self.scales, rows]
         in_threads(lambda *part: _normalise_back(*arrays, *self.dropout, *part), slopes.numel())
         return change, own.sum(0)
