@@ -18,6 +18,12 @@ def stages_run(output):
     return [line.split("'")[1] for line in output.splitlines() if line.startswith("Running stage")]
 
 
+def scores(folder):
+    """Every number in metrics.json. Its verdicts rest on the store's tries too, which a clone lacks."""
+    cells = json.loads((folder / "results/grid/metrics.json").read_bytes())
+    return {(cell, key): v for cell, row in cells.items() for key, v in row.items() if type(v) is float}
+
+
 @pytest.fixture(scope="module")
 def reproduced(tmp_path_factory):
     """A workspace after `dvc repro` and a commit."""
@@ -61,7 +67,7 @@ def test_the_pipeline_reruns_only_what_changed_and_reproduces_in_a_clone(reprodu
     assert metrics["news_outcome"]["baseline_roc_auc"] > 0
     assert stages_run(shell("dvc pull && dvc repro", clone)) == []
     assert len(stages_run(shell("dvc repro --force", clone))) == 6
-    assert json.loads((clone / "results/grid/metrics.json").read_text()) == metrics
+    assert scores(clone) == scores(Path())
 
 
 def test_queued_experiments_are_three_tries_in_mlflow_and_side_by_side_in_dvc(reproduced, monkeypatch):
