@@ -243,7 +243,8 @@ class Update:
             drift = model.inputs.drifted(task.samples, rows := np.flatnonzero(times >= sound))
             # What is the same for all stocks cannot vary as much over a few dates.
             few = times.gather(rows).dt.date().n_unique() < DAYS
-            state.drift = drift and [asdict(one) for one in drift if not (few and one.how == "flat")]
+            found = [asdict(one) for one in drift or () if not (few and one.how == "flat")]
+            state.drift = None if drift is None else found
 
     def _move_on(self, data: Evening) -> None:
         state = self.state

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import datetime
 from typing import Any
 
@@ -70,7 +70,7 @@ class Plan:
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Plan:
-        return cls(**values | {"clock": Clock(**values["clock"])})
+        return replace(cls(**values), clock=Clock(**values["clock"]))
 
 
 @dataclass

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -24,7 +25,12 @@ from dartboard.tracking.outages import StoreDown
 from dartboard.verdicts.sequential import Drift, Promise, judge
 
 _UNWITNESSED = "MLflow cannot be reached, so the record was not compared with its run, which will catch up."
-_BATCH = {"known_at": pl.Datetime("us"), "rows": pl.Int64, "late": pl.Boolean, "hours": pl.Float64}
+_BATCH: dict[str, Any] = {
+    "known_at": pl.Datetime("us"),
+    "rows": pl.Int64,
+    "late": pl.Boolean,
+    "hours": pl.Float64,
+}
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -86,7 +87,7 @@ def leads(task: Task, cohorts: Cohorts, baselines: Sequence[str], ties: bool, ye
                 views[f"always {_class_name(task, rival['prediction'][0])}"] = rival
         if task.within_dates:
             own, *theirs = (_alone(task.headline, view, cohorts, edges) for view in (table, *views.values()))
-            pairs = {name: (own, other) for name, other in zip(views, theirs, strict=True)}
+            pairs: dict[str, Any] = {name: (own, other) for name, other in zip(views, theirs, strict=True)}
         else:
             pairs = _in_context(task.headline, table, views, cohorts, edges, yearly)
         share = np.diff(edges)[cohorts.first :] / np.diff(cohorts.edges)[cohorts.first :]
