@@ -17,6 +17,7 @@ from dartboard.features import FeatureSet, inputs
 from dartboard.features.volatility import Moves
 from dartboard.labels.holding import count_sales, holdings
 from dartboard.labels.neutral import NEUTRAL, neutral_scores, neutralised
+from dartboard.market.layout import calendar_of, edges
 from dartboard.market.stale_opens import stale_symbols, without_opens
 from dartboard.market.survivors import SMALL, disappearances, sizes
 from dartboard.outputs import Outputs
@@ -117,7 +118,7 @@ def build(
     labelled = universe.hstack(holdings(universe, offered, horizon)).hstack(exposed)
     labelled = labelled.hstack(Moves(bars).forecast(universe["bar"].to_numpy().astype(int), horizon))
     if survivors := data.survivors_only:
-        labelled = labelled.with_columns((-sizes(bars).gather(universe["bar"]).log()).alias(_SMALL))
+        labelled = labelled.with_columns((-sizes(bars, universe["bar"].to_numpy()).log()).alias(_SMALL))
     reasons = pl.concat([candidates["left_out"], labelled["left_out"]]).drop_nulls().value_counts()
     return Samples(
         _table(labelled),
@@ -145,16 +146,18 @@ def build(
 
 def _candidates(bars: pl.DataFrame, period: str) -> pl.DataFrame:
     """Every stock's bar at the end of each period, with what the filters need."""
-    calendar = bars["time"].unique().sort()
-    keep = bars["time"].is_in(calendar.filter(calendar.dt.truncate(period).is_last_distinct()).implode())
-    row = pl.int_range(pl.len())
-    listed = pl.when(pl.col("symbol").ne_missing(pl.col("symbol").shift())).then(row).forward_fill()
-    own = bars.lazy().select(
-        "traded", bar=row, history=row - listed, price=pl.col("close") / pl.col("factor")
+    calendar, starts = calendar_of(bars), edges(bars)
+    keep = calendar.instants.dt.truncate(period).is_last_distinct().to_numpy()[calendar.positions]
+    rows = np.flatnonzero(keep)
+    own = bars.select("traded", "close", "factor")[rows].select(
+        "traded",
+        bar=rows,
+        history=rows - starts[np.searchsorted(starts, rows, "right") - 1],
+        price=pl.col("close") / pl.col("factor"),
     )
     value = "mean(value, 20)" if "value" in inputs.available(bars, None) else "0"
     screens = FeatureSet(extra={"volatility": "std(change, 60)", "value": value})
-    return screens(bars, keep=keep.to_numpy()).hstack(own.filter(keep).collect())
+    return screens(bars, keep=keep).hstack(own)
 
 
 def _screen(

@@ -117,7 +117,7 @@ class _Blocks:
     def __init__(self, table: pl.DataFrame, sources: Sources) -> None:
         self.table, self.sources = table, sources
         self.given: dict[Term, np.ndarray] = {}
-        starts = np.flatnonzero(table["age"].to_numpy() == 0)
+        starts = (table["age"] == 0).arg_true().to_numpy().astype(int)
         _, firsts = np.unique(starts // BLOCK_ROWS, return_index=True)
         self.edges = [*starts[firsts].tolist(), table.height]
 

@@ -1,8 +1,10 @@
 """The series that formulas start from, lined up with the bars."""
 
+import numpy as np
 import polars as pl
 
 from dartboard.features.as_of import KEYS, Table, last_rows, together, within
+from dartboard.market.layout import edges, spread
 
 PRICES = ("open", "high", "low", "close", "volume")
 FROM_BARS = (*PRICES, "value", "market_change", "age", " day")
@@ -13,7 +15,6 @@ RESTATED = (
     "traded value column, or unadjusted ones, as `dartboard fetch krx` gives with a key."
 )
 
-_STARTS = (pl.col("symbol").ne_missing(pl.col("symbol").shift())) | (pl.col("segment").diff() != 0)
 _FOLLOW_PRICE = {"per": 1, "pbr": 1, "market_cap": 1, "dividend_yield": -1}
 
 
@@ -59,8 +60,13 @@ def input_table(
 
     A halt has no prices and no volume.
     """
-    row = pl.int_range(pl.len())
-    change = pl.when(pl.col("traded") & ~_STARTS).then(pl.col("close") / pl.col("close").shift() - 1)
+    segment = bars["segment"].to_numpy()
+    starts = np.union1d(edges(bars)[:-1], np.flatnonzero(segment[1:] != segment[:-1]) + 1).astype(np.int32)
+    age = np.arange(bars.height, dtype=np.int32)
+    age -= spread(starts, starts, bars.height)
+    change = pl.when(pl.col("traded") & (pl.col("age") > 0)).then(
+        pl.col("close") / pl.col("close").shift() - 1
+    )
     restated = "restated" in bars.columns
     columns = {name: pl.col(name) for name in PRICES} | {
         "value": traded_value(bars),
@@ -70,11 +76,12 @@ def input_table(
         columns["market_change"] = pl.col("market_change")
     columns |= _sizes(bars, fundamentals)
     table = (
-        bars.lazy()
+        bars.with_columns(age=age)
+        .lazy()
         .with_columns(change=change)
         .select(
             "traded",
-            age=row - pl.when(_STARTS).then(row).forward_fill(),
+            "age",
             **{name: pl.when("traded").then(columns[name]) for name in sorted(names & columns.keys())},
         )
         .collect()

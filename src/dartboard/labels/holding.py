@@ -12,6 +12,7 @@ import polars as pl
 from dartboard.errors import DartboardError
 from dartboard.market.endings import endings
 from dartboard.market.faults import CLEARANCE_DAYS
+from dartboard.market.layout import calendar_of, edges, spread
 
 LONGEST_HOLIDAY = np.timedelta64(14, "D")
 _AT_ONCE = 10_000
@@ -58,7 +59,7 @@ def holdings(events: pl.DataFrame, bars: pl.DataFrame, horizon: int) -> pl.DataF
             "entry": trades.calendar[np.where(held.frozen, next_bar, trades.position[bought])],
             "exit": trades.calendar[np.maximum(trades.position[exit_], next_bar)],
             "sold": sold,
-            "fault": trades.faults[exit_] != trades.faults[bought],
+            "fault": trades.faults(exit_) != trades.faults(bought),
             "settled": known < never,
         }
     ).with_columns(left_out=reason)
@@ -122,26 +123,26 @@ class _Trades:
             raise DartboardError(
                 "The prices hold no traded bar. Check data.prices, data.symbols and the dates."
             )
-        self.bars, self.calendar = bars, bars["time"].unique().sort().to_numpy()
+        calendar, starts = calendar_of(bars), edges(bars)
+        self.bars, self.calendar = bars, calendar.instants.to_numpy()
         self.holes = _holes(self.calendar)
-        self.symbols = bars["symbol"].rle().struct.field("value")
-        traded = bars.select("time", "open", "close", "segment", "fault", stock=pl.col("symbol").rle_id())
-        traded = traded.filter(bars["traded"])
-        self.position = np.searchsorted(self.calendar, traded["time"].to_numpy())
-        self.keys = np.multiply(traded["stock"].to_numpy(), len(self.calendar), dtype=np.int64)
-        self.keys += self.position
-        # Each stock's first row, after one for the stock numbered -1.
-        self.firsts = np.searchsorted(self.keys, np.arange(-1, len(self.symbols) + 1) * len(self.calendar))
-        self.open, self.close, self.segment, self.fault = (
-            traded[name].to_numpy() for name in ("open", "close", "segment", "fault")
+        self.symbols = bars["symbol"].gather(starts[:-1])
+        traded = bars.select("open", "close", "segment", "fault", position=calendar.positions)
+        self.open, self.close, self.segment, self.fault, self.position = (
+            column.to_numpy() for column in traded.filter(bars["traded"])
         )
-        rows, jumps = np.flatnonzero(self.fault), np.zeros(len(self.keys))
-        jumps[rows] = np.log(self.close[rows] / self.close[rows - 1])
-        self.jumps = jumps.cumsum(out=jumps)
+        # Each stock's first row, after one for the stock numbered -1.
+        self.firsts = np.append(0, starts - np.searchsorted((~bars["traded"]).arg_true().to_numpy(), starts))
+        size = len(self.position)
+        self.keys = spread(np.arange(len(self.symbols)) * len(self.calendar), self.firsts[1:-1], size)
+        self.keys += self.position
+        self._faulty = rows = np.flatnonzero(self.fault)
+        jumps = np.log(self.close[rows] / self.close[rows - 1])
+        self.jumps = spread(np.append(0, jumps.cumsum()), np.append(0, rows), size)
 
-    @cached_property
-    def faults(self) -> np.ndarray:
-        return self.fault.cumsum()
+    def faults(self, rows: np.ndarray) -> np.ndarray:
+        """How many there are up to each of `rows`."""
+        return np.searchsorted(self._faulty, rows, side="right")
 
     @cached_property
     def _endings(self) -> pl.DataFrame:
@@ -202,7 +203,7 @@ class _Trades:
 
     def verdict(self, stock: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """When it showed whether the last jump up to each of `rows` was a fault or pre-delisting trading."""
-        breaks = np.flatnonzero(np.diff(self.segment, prepend=0) != 0)
+        breaks = np.flatnonzero(np.append(self.segment[0] != 0, self.segment[1:] != self.segment[:-1]))
         jump = breaks[np.searchsorted(breaks, rows, side="right") - 1]
         dates = self.calendar.astype("M8[D]")
         days = np.unique(dates)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from dartboard.market.faults import CLEARANCE_DAYS, RELISTED
+from dartboard.market.layout import calendar_of, edges
 
 PATIENCE = np.timedelta64(3 * 365, "D")
 """Where halts have no rows, a stock that has been absent for this long is taken to be gone."""
@@ -36,35 +37,35 @@ def endings(bars: pl.DataFrame) -> pl.DataFrame:
     >>> endings(Data(simulation={"n_stocks": 15, "n_days": 200}).bars)["ending"].unique().sort().to_list()
     ['liquidated', 'trading']
     """
-    calendar = bars["time"].unique().sort().to_numpy()
-    days = np.unique(calendar.astype("M8[D]"))
-    stock, time = bars["symbol"].rle_id().to_numpy(), bars["time"].to_numpy()
-    date = time.astype("M8[D]")
-    day = np.cumsum(np.bincount((days - days[0]).astype(int)))[(date - days[0]).astype(int)] - 1
-    last_row = np.flatnonzero(np.diff(stock, append=stock[-1] + 1))
-    traded, continues = bars["traded"].to_numpy(), np.append(False, stock[1:] == stock[:-1])
+    timing, starts = calendar_of(bars), edges(bars)
+    calendar, days, time = timing.instants.to_numpy(), timing.days, timing.times
+    day = np.searchsorted(days, calendar.astype("M8[D]")).astype(np.int32)[timing.positions]
+    first_row, last_row = starts[:-1], starts[1:] - 1
+    traded, segment = bars["traded"].to_numpy(), bars["segment"].to_numpy()
 
-    returned = np.flatnonzero(continues & (np.diff(day, prepend=0) > 1))
-    after_halt = continues & traded & ~np.roll(traded, 1)
-    after_halt[returned] = True
-    jumped = continues & (np.diff(bars["segment"].to_numpy(), prepend=0) > 0)
+    def following(marked: np.ndarray) -> np.ndarray:
+        """The rows after the marked ones, of the same stock."""
+        return np.setdiff1d(np.flatnonzero(marked) + 1, first_row, assume_unique=True)
+
+    returned = following(np.diff(day) > 1)
+    shocks = np.union1d(returned, following((traded[1:] & ~traded[:-1]) | (segment[1:] > segment[:-1])))
+    stops = np.union1d(np.flatnonzero(traded[:-1] & ~traded[1:]), last_row[traded[last_row]])
     shock, last_trade = (
-        np.append(-1, rows)[np.searchsorted(rows, last_row, "right")]
-        for rows in (np.flatnonzero(after_halt | jumped), np.flatnonzero(traded))
+        np.append(-1, rows)[np.searchsorted(rows, last_row, "right")] for rows in (shocks, stops)
     )
-    own = np.arange(len(last_row))
-    ever_traded = (last_trade >= 0) & (stock[last_trade] == own)
-    liquidated = (shock >= 0) & (stock[shock] == own) & (day[last_trade] - day[shock] < CLEARANCE_DAYS)
+    ever_traded = last_trade >= first_row
+    liquidated = (shock >= first_row) & (day[last_trade] - day[shock] < CLEARANCE_DAYS)
     liquidated &= day[last_row] - day[last_trade] <= 1
 
-    absence = date[returned] - date[returned - 1]
+    back, last_day = days[day[returned]], days[day[last_row]]
+    absence = back - days[day[returned - 1]]
     absence[absence >= RELISTED] = 0
-    order = np.argsort(date[returned])
+    order = np.argsort(back)
     longest = np.append(np.timedelta64(0, "D"), np.maximum.accumulate(absence[order]))
-    wait = np.minimum(longest[np.searchsorted(date[returned][order], date[last_row], "right")], PATIENCE)
+    wait = np.minimum(longest[np.searchsorted(back[order], last_day, "right")], PATIENCE)
     # One that was halted in plain sight, and then has no row, has been delisted.
     wait[liquidated | ~traded[last_row]] = 0
-    gone = np.searchsorted(calendar, (date[last_row] + wait + 1).astype(calendar.dtype))
+    gone = np.searchsorted(calendar, (last_day + wait + 1).astype(calendar.dtype))
     left = gone < len(calendar)
     trading = (day[last_row] == len(days) - 1) & traded[last_row]
     return pl.DataFrame(

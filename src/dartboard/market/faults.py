@@ -7,6 +7,7 @@ import polars as pl
 
 from dartboard.market.adjustments import LONG_HALT, ROUNDING, SAME_STOCK, chained_close, change, steps
 from dartboard.market.evidence import fitted
+from dartboard.market.layout import calendar_of, edges, spread
 from dartboard.market.rules import Market
 
 MISSING_DAYS = 2
@@ -65,33 +66,42 @@ def clean_prices(prices: pl.DataFrame, market: Market) -> pl.DataFrame:
     # Moves are measured between anchors: traded bars, and the carried close of a series that starts halted.
     bars = bars.with_columns(anchor=pl.col("traded") | ~SAME_STOCK.fill_null(False), **_value(bars, market))
     anchors = _anchors(bars, market)
-    factor = pl.repeat(1.0, anchors.height, eager=True)
+    last = bars["anchor"].cum_sum() - 1
+    anchors, factor = anchors.with_columns(quoted="close"), None
     if {"adj_close", "shares"} & set(anchors.columns):
         anchors = anchors.hstack(steps(anchors, market.name == "krx"))
         factor = anchors.select(pl.col("step").cum_prod().over("stock")).to_series()
-    anchors = anchors.with_columns(pl.col("open", "close") * factor, tick=1 / pl.col("close"))
+        anchors, factor = anchors.with_columns(pl.col("open", "close") * factor), factor.gather(last)
+        bars = bars.with_columns(pl.col("open", "high", "low") * factor, pl.col("volume") / factor)
     if market.name == "other":
         jump = fault = _rescalings(anchors)
     else:
-        jump, fault = _jumps(anchors, bars["time"])
+        jump, fault = _jumps(anchors, calendar_of(prices).days)
 
-    last = bars["anchor"].cum_sum().cast(pl.Int64) - 1
-    factor = factor.gather(last)
+    rows, faults = anchors["row"].to_numpy(), np.zeros(bars.height, bool)
+    faults[rows[fault]] = True
     return bars.with_columns(
-        pl.when("traded").then(pl.col("open", "high", "low") * factor),
+        pl.when("traded").then(pl.col("open", "high", "low")),
+        pl.col("volume").cast(pl.Float64),
         close=anchors["close"].gather(last),
-        volume=pl.col("volume") / factor,
-        factor=factor,
-        segment=(pl.Series(jump).gather(last) & pl.col("anchor")).cast(pl.Int32),
-        fault=pl.Series(fault).gather(last) & pl.col("anchor"),
+        factor=1.0 if factor is None else factor,
+        segment=_segments(edges(prices), rows[jump].astype(np.int64)),
+        fault=faults,
     ).select(
         pl.exclude("stock", "anchor", "adj_close", "base_price", "factor", "traded", "segment", "fault"),
         "factor",
         "traded",
-        pl.col("segment").cum_sum().over("stock"),
+        "segment",
         "fault",
         **({"restated": pl.lit(True)} if market.restated else {}),
     )
+
+
+def _segments(starts: np.ndarray, jumps: np.ndarray) -> np.ndarray:
+    """For each row, how many of the rows `jumps` its symbol has had."""
+    rows = np.union1d(starts[:-1], jumps)
+    before = np.searchsorted(jumps, starts[np.searchsorted(starts, rows, "right") - 1])
+    return spread((np.searchsorted(jumps, rows, "right") - before).astype(np.int32), rows, starts[-1])
 
 
 def with_adj_close(prices: pl.DataFrame, market: Market) -> pl.DataFrame:
@@ -136,7 +146,7 @@ def _anchors(bars: pl.DataFrame, market: Market) -> pl.DataFrame:
         *("stock", "time", "open", "close", "anchor"),
         *(_positive(name) for name in ("adj_close", "base_price") if name in bars.columns),
         **({"shares": pl.coalesce(given)} if given else {}),
-        range=pl.col("high") / pl.col("low"),
+        **({"range": pl.col("high") / pl.col("low")} if market.name == "other" else {}),
         limit=_limits(bars, market),
         exchange=pl.lit(False),
         resumes=~pl.col("traded").shift(),
@@ -161,8 +171,9 @@ def _anchors(bars: pl.DataFrame, market: Market) -> pl.DataFrame:
     anchors = table.filter("anchor")
     if not {"adj_close", "shares"} & set(anchors.columns):
         return anchors
-    days = bars["time"].unique().dt.truncate("1d").unique().sort().to_numpy()
-    position = pl.Series(np.searchsorted(days, anchors["time"].to_numpy(), side="right"))
+    calendar = calendar_of(bars)
+    day = np.searchsorted(calendar.days, calendar.instants.to_numpy(), side="right").astype(np.int32)
+    position = pl.Series(day[calendar.positions]).filter(table["anchor"])
     return anchors.with_columns(
         halt=pl.col("time").diff(),
         reopened=(SAME_STOCK & (pl.col("resumes") | (position.diff() > 1) | _long_gap())).fill_null(False),
@@ -193,30 +204,31 @@ def _rescalings(anchors: pl.DataFrame) -> np.ndarray:
     return anchors.select(rescaled.fill_null(False)).to_series().to_numpy()
 
 
-def _jumps(anchors: pl.DataFrame, times: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+def _jumps(anchors: pl.DataFrame, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which anchors follow a forbidden jump, and which of those are faults."""
-    time, stock, limit = (anchors[name].to_numpy() for name in ("time", "stock", "limit"))
-    move = anchors.select(change(pl.col("close"))).to_series().to_numpy()
-    rows = np.flatnonzero(np.abs(move - 1) > limit + ROUNDING)
+    time, stock, limit, close = (anchors[name].to_numpy() for name in ("time", "stock", "limit", "close"))
+    off = close[1:] / close[:-1]
+    off -= 1
+    rows = np.flatnonzero(np.abs(off, out=off) > limit[1:]) + 1
+    rows = rows[(off[rows - 1] > limit[rows] + ROUNDING) & (stock[rows] == stock[rows - 1])]
     jump, fault = np.zeros((2, len(time)), bool)
     if not len(rows):
         return jump, fault
 
-    days = times.unique().dt.date().unique().sort().to_numpy()
     first, last = (np.searchsorted(stock, stock[rows], side) for side in ("left", "right"))
     today, before, listed, ended = (time[at].astype("M8[D]") for at in (rows, rows - 1, first, last - 1))
-    move, limit = move[rows], limit[rows]
-    slack = ROUNDING + np.minimum(anchors["tick"].to_numpy()[rows - 1], 0.05)
+    move, limit = close[rows] / close[rows - 1], limit[rows]
+    slack = ROUNDING + np.minimum(1 / anchors["quoted"].gather(rows - 1).to_numpy(), 0.05)
 
     def within(ratio: np.ndarray, low: np.ndarray | float, high: np.ndarray | float) -> np.ndarray:
         return (ratio >= low * (1 - slack)) & (ratio <= high * (1 + slack))
 
-    halted = np.diff(anchors["row"].to_numpy())[rows - 1] - 1
+    halted = (anchors["row"].gather(rows) - anchors["row"].gather(rows - 1)).to_numpy() - 1
     sessions = _sessions(days, before, today, halted)
     allowed = within(move, (1 - limit) ** sessions, (1 + limit) ** sessions)
     band = (1 + limit) / (1 - limit)
     allowed |= (today == before) & (within(move, 1 / band, band) | (today == listed))
-    opening = anchors["open"].to_numpy()[rows] / anchors["close"].to_numpy()[rows - 1]
+    opening = (anchors["open"].gather(rows) / anchors["close"].gather(rows - 1)).to_numpy()
     auction = np.where(np.isnan(opening), np.clip(move, 0.5, 2), opening)
     long_halt = today - before >= LONG_HALT
     allowed |= long_halt & within(auction, 0.5, 2) & within(move / auction, 1 - limit, 1 + limit)
