@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 KEYS = ("sample_id", "symbol", "known_at", "label_end", "target")
 INPUT_COLUMNS = ("text", "row")
 MAX_WINDOW_NUMBERS = 500_000_000
+MAX_COPIED_NUMBERS = 100_000_000
+"""Features up to this size are kept a second time, row by row, since that is how models read them."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -170,25 +172,35 @@ class Samples:
             return self.table["text"].gather(rows).to_numpy()
         ends = self.table["row"].to_numpy()[rows].astype(np.int64)
         if kind == "table":
-            return self._numbers[ends]
+            return self._rows(ends)
         if kind == "text_table":
-            numbers = pl.from_numpy(self._numbers[ends], schema=self.feature_names, orient="row")
+            numbers = pl.from_numpy(self._rows(ends), schema=self.feature_names, orient="row")
             return numbers.insert_column(0, self.table["text"].gather(rows)).to_pandas()
-        if len(ends) * window * self._numbers.shape[1] > MAX_WINDOW_NUMBERS:
+        if len(ends) * window * len(self.feature_names) > MAX_WINDOW_NUMBERS:
             raise DartboardError(
                 f"{len(ends):,} windows of {window} steps would take over 2 GB. "
                 "Lower model.window, or narrow data.symbols or data.start."
             )
         steps = ends[:, None] + np.arange(1 - window, 1)
-        windows = self._numbers.astype(np.float32, copy=False)[np.maximum(steps, 0)]
+        windows = self._rows(np.maximum(steps, 0), np.float32)
         windows[steps < self._first_rows[ends][:, None]] = np.nan
         return windows
+
+    def _rows(self, rows: np.ndarray, kind: type | None = None) -> np.ndarray:
+        """The features of `rows`, along a new last axis. NaN stands for whatever is not finite."""
+        assert self.features is not None
+        if self.features.height * self.features.width <= MAX_COPIED_NUMBERS:
+            return self._numbers.astype(kind or self._numbers.dtype, copy=False)[rows]
+        numbers, order = self.features.drop("symbol", "time"), np.argsort(rows, axis=None)
+        found = np.empty((rows.size, numbers.width), kind or _finite(numbers.head(1)).dtype)
+        for part in np.array_split(order, 1 + found.size // 2**19):
+            found[part] = _finite(numbers[rows.ravel()[part]])
+        return found.reshape(*rows.shape, numbers.width)
 
     @cached_property
     def _numbers(self) -> np.ndarray:
         assert self.features is not None
-        numbers = self.features.drop("symbol", "time").to_numpy(order="c")
-        return np.where(np.isfinite(numbers), numbers, np.nan)
+        return _finite(self.features.drop("symbol", "time"))
 
     @cached_property
     def _first_rows(self) -> np.ndarray:
@@ -196,3 +208,10 @@ class Samples:
         assert self.features is not None
         first = self.features.with_row_index().select(pl.col("index").first().over("symbol"))
         return first.to_series().to_numpy().astype(np.int64)
+
+
+def _finite(table: pl.DataFrame) -> np.ndarray:
+    numbers = table.to_numpy(order="c", writable=True)
+    numbers = numbers.astype(np.result_type(numbers, np.nan), copy=False)
+    numbers[np.isinf(numbers)] = np.nan
+    return numbers

@@ -120,27 +120,25 @@ def build(
     if survivors := data.survivors_only:
         labelled = labelled.with_columns((-sizes(bars, universe["bar"].to_numpy()).log()).alias(_SMALL))
     reasons = pl.concat([candidates["left_out"], labelled["left_out"]]).drop_nulls().value_counts()
+    table, rows = _table(labelled), universe["bar"].to_numpy()
+    outputs = Outputs(
+        metrics={f"left_out_{name}": float(count) for name, count in sorted(reasons.rows())}
+        | count_sales(labelled["sold"])
+        | {"crossed_fault": float(labelled["fault"].sum()), "stocks_that_disappear": disappearances(bars)},
+        tags={"survivors_only": str(survivors).lower()} | exposure_tags(exposed),
+    )
+    del candidates, universe, labelled  # The features need the room.
     return Samples(
-        _table(labelled),
+        table,
         task="ranking",
         headline="rank_ic",
         baselines=("low_volatility", "low_volatility_forecast", "random", *[SMALL] * survivors),
         classes=("Loser", "Winner"),
-        features=normalised(
-            features_at(features, data, universe["bar"].to_numpy()), normalise, clip, data.origins
-        ),
+        features=normalised(features_at(features, data, rows), normalise, clip, data.origins),
         bars=bars,
         market=data.market,
         index=data.index,
-        outputs=Outputs(
-            metrics={f"left_out_{name}": float(count) for name, count in sorted(reasons.rows())}
-            | count_sales(labelled["sold"])
-            | {
-                "crossed_fault": float(labelled["fault"].sum()),
-                "stocks_that_disappear": disappearances(bars),
-            },
-            tags={"survivors_only": str(survivors).lower()} | exposure_tags(exposed),
-        ),
+        outputs=outputs,
     )
 
 
