@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -108,7 +109,8 @@ def evaluate(
     blocks.compare_stocks(program, keep)
     columns = blocks.run(list(terms.values()), keep, np.float32)
     keys = bars.select("symbol", "time")
-    numbers = [pl.Series(name, columns.pop(0), nan_to_null=True) for name in terms]
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        numbers = list(pool.map(partial(pl.Series, nan_to_null=True), terms, columns))
     old = None if stale is None else keys.filter(stale if keep is None else stale & pl.Series(keep))
     return (keys if keep is None else keys.filter(keep)).hstack(numbers), old
 

@@ -17,6 +17,8 @@ import polars as pl
 from dartboard.features.native import LANES, Code, Memory, Value, where
 
 ROUNDING = 16 * sys.float_info.epsilon
+STRETCHES = 4
+"""A quantile slides along so many parts of a tile in turn, as each step must wait for the one before."""
 
 
 def earlier(values: Memory, bars: int) -> None:
@@ -97,24 +99,30 @@ def quantile(
 ) -> None:
     """Keeps the window in order as it slides. `count` values are present, and the rest are infinite."""
     n = bars[0].to("i64")
-    width = n + 2 * LANES
-    for j in code.range(0, width * 2):
-        spare[j] = inf
-    spare[0] = spare[width] = -inf
-    for i in code.range(0, size):
-        # The two halves of `spare` take turns to hold the window.
-        before, ordered = spare.after((i & 1) * width).wide, spare.after((i + 1 & 1) * width + 1)
-        new, old = x[i], where(i < n, inf, x[i - n])
-        for j in code.range(0, n, LANES):
-            below, here, above = before[j], before[j + 1], before[j + 2]
-            below, here = where(below < old, below, here), where(here < old, here, above)
-            here = where(here > new, new, here)
-            ordered.wide[j] = where(below > here, below, here)
-        place = (count[i] - 1) * share[0]
-        under = where((place >= 0) & (place < bars[0]), place, 0).to("i64")
-        part = place - under.to("double")
-        low = ordered[under]
-        out[i] = low + (ordered[where(part > 0, under + 1, under)] - low) * part
+    width, stride = n + 2 * LANES, where(size > n, (size - n + STRETCHES - 1) / STRETCHES, 0)
+    steps = where(size > n, stride + n, size)
+    for start in code.range(0, width * (2 * STRETCHES), width):
+        for j in code.range(start, start + width):
+            spare[j] = where(j.equals(start), -inf, inf)
+    for step in code.range(0, steps):
+        # A stretch begins with `n` wrong results, which the one before it writes over later.
+        for stretch in code.range(0, STRETCHES):
+            i = step + where(stride * stretch < size - steps, stride * stretch, size - steps)
+            before, ordered = (spare.after((stretch * 2 + (turn & 1)) * width) for turn in (step, step + 1))
+            _slide(code, n, before.wide, ordered.wide, where(step < n, inf, x[i - n]), x[i])
+            place = (count[i] - 1) * share[0]
+            under = where((place >= 0) & (place < bars[0]), place, 0).to("i64")
+            part, low = place - under.to("double"), ordered[under + 1]
+            out[i] = low + (ordered[where(part > 0, under + 2, under + 1)] - low) * part
+
+
+def _slide(code: Code, n: Value, before: Memory, after: Memory, old: Value, new: Value) -> None:
+    """Take `old` out of `n` values in order, and put `new` in. They lie between -inf and some inf."""
+    for j in code.range(0, n, LANES):
+        below, here, above = before[j], before[j + 1], before[j + 2]
+        below, here = where(below < old, below, here), where(here < old, here, above)
+        here = where(here > new, new, here)
+        after[j + 1] = where(below > here, below, here)
 
 
 BAR_BY_BAR = frozenset(

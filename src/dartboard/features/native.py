@@ -48,7 +48,7 @@ class Code:
         first = self.add(f"insertelement {wide} poison, {number}, i32 0", number.kind, lanes)
         return self.add(f"shufflevector {first}, {first}, <{lanes} x i32> zeroinitializer", first.kind, lanes)
 
-    def range(self, start: Operand, stop: Operand, step: int = 1) -> Iterator[Value]:
+    def range(self, start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Value]:
         """What a `for` over this does once, the compiled function does for each index."""
         name, first = f"loop{len(self.lines)}", self.value(start, "i64")
         self.lines += [f"br label %{name}", f"{name}:"]
@@ -56,7 +56,12 @@ class Code:
         self.lines += [f"br {index < stop}, label %{name}.body, label %{name}.end", f"{name}.body:"]
         self._block = f"{name}.body"
         yield index
-        self.lines += [f"br label %{name}.again", f"{name}.again:", f"%{name}.next = add {index}, {step}"]
+        step = self.value(step, "i64")
+        self.lines += [
+            f"br label %{name}.again",
+            f"{name}.again:",
+            f"%{name}.next = add {index}, {step.name}",
+        ]
         self.lines += [f"br label %{name}", f"{name}.end:"]
         self._block = f"{name}.end"
 

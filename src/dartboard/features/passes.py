@@ -141,7 +141,7 @@ class _Pass:
         # An odd number of cache lines, so that slots do not compete for the same few.
         slot = LANES * (int(sizes.max()) // LANES + 1 | 1)
         # The room before the first slot is what it reads when it looks back, and a kernel's `spare`.
-        front = 2 * LANES * (self.reach // LANES + 4)
+        front = 2 * kernels.STRETCHES * LANES * (self.reach // LANES + 4)
         arena = np.zeros(front + (self.slots.max() + 1) * slot + LANES)
         spare = arena.ctypes.data + -arena.ctypes.data % (8 * LANES)
         table = self.table + np.where(self.slots >= 0, spare + 8 * (front + self.slots * slot), 0)
