@@ -11,6 +11,7 @@ import polars as pl
 from dartboard.data.reading.table import Reading
 from dartboard.errors import DartboardError
 from dartboard.labels.timing import BEFORE_ENTRY, CLOSE, TIMED, end_of_day
+from dartboard.market.layout import Calendar, calendar_of
 from dartboard.tasks import Task
 
 DAY, TICK = np.timedelta64(1, "D"), np.timedelta64(1, "us")
@@ -83,33 +84,53 @@ def _in_time(reading: Reading, task: Task, max_age: float | None) -> Matched:
     dates_only = dated.mean() > 0.75
     dated &= dates_only or closing is not None
     moments = signal["time"].to_numpy() + dated * (DAY - TICK if closing is None else closing)
-    signal = signal.with_columns(moment=moments, slot=np.searchsorted(deadlines, moments))
-    signal = signal.filter(pl.Series(moments >= instants[0] - DAY * (closing is None)))
+    in_period = moments >= instants[0] - DAY * (closing is None)
+    signal, moments = signal.filter(in_period), moments[in_period]
     wanted = samples.table.select("symbol", time="known_at").with_row_index("sample")
     if "text" in samples.table.columns:
         entry = BEFORE_ENTRY if dates_only else pl.col("time")
         deadline = wanted.select(end_of_day(entry) + timedelta(microseconds=999_999)).to_series().to_numpy()
     else:
         deadline = deadlines[np.searchsorted(instants, wanted["time"].to_numpy())]
-    wanted = wanted.select(*by, "sample", known_at="time", deadline=deadline)
-    latest = signal.unique([*by, "moment"]).select(*by, "moment", "slot").sort("moment")
-    found = wanted.sort("deadline").join_asof(
-        latest, left_on="deadline", right_on="moment", by=by or None, check_sortedness=False
-    )
-    found = found.drop_nulls("moment")
-    spoken, slot = np.unique(latest["slot"].to_numpy()), found["slot"].to_numpy()
-    age = np.searchsorted(deadlines, found["deadline"].to_numpy()) - slot
-    days = (found["known_at"].dt.date() - found["moment"].dt.date()).dt.total_days().to_numpy()
+    calendar = Calendar(pl.Series(moments))
+    slots = np.searchsorted(deadlines, calendar.instants.to_numpy())
+    sample, row = _latest(signal.select(by), calendar, wanted.select(by), deadline)
+    spoken, slot = np.unique(slots), slots[calendar.positions[row]]
+    age = np.searchsorted(deadlines, deadline[sample]) - slot
+    days = (wanted["time"].to_numpy()[sample].astype("M8[D]") - moments[row].astype("M8[D]")).astype(int)
     if not task.scores_last or not len(spoken):
         fresh = age == 0
     elif max_age is not None:
         fresh = days <= max_age
     else:
         fresh = age < _lifetimes(spoken)[np.searchsorted(spoken, slot)]
-    found = found.filter(fresh).select(*by, "sample", "moment").join(signal.drop("slot"), [*by, "moment"])
+    found = signal[row[fresh]].insert_column(0, wanted["sample"].gather(sample[fresh]))
     carried = float((age[fresh] > 0).mean()) if fresh.any() else 0.0
     key = "symbol and date" if by else "date"
-    return Matched(_values(found.drop("moment")), key, carried, int(days[fresh].max(initial=0)))
+    return Matched(_values(found), key, carried, int(days[fresh].max(initial=0)))
+
+
+def _latest(
+    said: pl.DataFrame, moments: Calendar, wanted: pl.DataFrame, deadlines: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of a `wanted` row and a row that was `said` last by its deadline, of its symbol if it has one."""
+    count, keys, first = len(moments.instants), moments.positions, np.zeros(len(deadlines), int)
+    if said.width:
+        names = wanted["symbol"].drop_nulls().unique().sort()
+        own, theirs = (
+            table["symbol"].cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int64).fill_null(unknown)
+            for table, unknown in ((said, -1), (wanted, -2))
+        )
+        keys, first = (own * count).to_numpy() + keys, (theirs * count).to_numpy()
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    stops = np.searchsorted(keys, first + np.searchsorted(moments.instants.to_numpy(), deadlines, "right"))
+    found = np.flatnonzero(stops > np.searchsorted(keys, first))
+    # A forecast has a row for each horizon.
+    sizes = stops[found] - np.searchsorted(keys, keys[stops[found] - 1])
+    return np.repeat(found, sizes), order[
+        np.repeat(stops[found] - sizes.cumsum(), sizes) + np.arange(sizes.sum())
+    ]
 
 
 def _timetable(task: Task) -> tuple[np.ndarray, np.ndarray, np.timedelta64 | None]:
@@ -117,7 +138,8 @@ def _timetable(task: Task) -> tuple[np.ndarray, np.ndarray, np.timedelta64 | Non
     samples, events = task.samples, "text" in task.samples.table.columns
     times = samples.table["known_at"].dt.truncate("1d") if events else samples.table["known_at"]
     if samples.bars is not None:
-        times = samples.bars["time"] if events else pl.concat([samples.bars["time"].unique(), times.unique()])
+        of_bars = calendar_of(samples.bars).instants
+        times = of_bars if events else pl.concat([of_bars, times.unique()])
     instants = times.unique().sort().to_numpy()
     if (instants != instants.astype("datetime64[D]")).any():
         return instants, instants, None
@@ -144,7 +166,8 @@ def _lifetimes(spoken: np.ndarray) -> np.ndarray:
 def _distinct(reading: Reading, signal: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     """Less exact repeats. Two rows that say different things of one sample are refused."""
     keys = [*keys, *["horizon"] * ("horizon" in signal.columns)]
-    if not signal.select(keys).is_duplicated().any():
+    hashes = np.sort(signal.select(keys).hash_rows().to_numpy())
+    if (hashes[1:] != hashes[:-1]).all():
         return signal
     signal = signal.unique(
         [*keys, *(k for k in signal.columns if k not in (*_KEYS, *_PLACE))], maintain_order=True

@@ -89,7 +89,13 @@ def _keys(sheet: Sheet, wanted: Wanted) -> Fields:
         if sheet.column(position).text().str.contains(r"^20\d{12}$").all():
             keys.setdefault("sample_id", position)
     # The samples of an undated dataset have an empty time and symbol.
-    return {k: at for k, at in keys.items() if sheet.cells.is_empty() or sheet.column(at).text().count()}
+    return {k: at for k, at in keys.items() if sheet.cells.is_empty() or _filled(sheet.column(at))}
+
+
+def _filled(column: Column) -> bool:
+    return any(
+        replace(column, values=part).text().count() for part in (column.values[:100], column.values[100:])
+    )
 
 
 def _said(sheet: Sheet, keys: Fields, wanted: Wanted) -> Fields:
