@@ -6,7 +6,9 @@ import json
 import pickle
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from pathlib import Path
@@ -60,37 +62,80 @@ class Job:
         return self.outputs.tags["fingerprint"]
 
 
-def plan(cells: Sequence[Cell], scratch: Path, as_stored: bool = False) -> list[Job]:
-    """One job per distinct cell, those that share samples next to each other. Samples wait in `scratch`.
+@dataclass
+class Build:
+    """All the samples that some cells share, and the data that they came from."""
 
-    A table that a cell does not read is left out of it, and one that no cell reads is refused. With
-    `as_stored` the cells are those of tracked runs, and are taken as they are.
+    data: Data
+    samples: Samples
+    stored: tuple[Path, tuple[Input, ...]] | None = None
+    """Their file and its inputs, once `plan` has kept the labelled ones alone."""
+
+
+_kept: ContextVar[dict[str, Build] | None] = ContextVar("kept", default=None)
+
+
+@contextmanager
+def keeping_builds() -> Iterator[None]:
+    """Inside this, later plans take over the samples of earlier ones, whose `scratch` must still be there."""
+    token = _kept.set({})
+    try:
+        yield
+    finally:
+        _kept.reset(token)
+
+
+def builds(cells: Sequence[Cell], as_stored: bool = False) -> Iterator[tuple[Build, Cell]]:
+    """Each cell as it will run, after the samples that it needs. Those that share them come together.
+
+    A table that a cell does not read is left out of it, and one that no cell reads is refused at the end.
+    With `as_stored` the cells are those of tracked runs, and are taken as they are.
     """
     composer, groups = Composer(cells[0].cache if cells else None), defaultdict(list)
     for single in _per_symbol(cells, composer):
         groups[json.dumps(samples_config(single.config), sort_keys=True, default=str)].append(single)
-    jobs: dict[str, Job] = {}
     unread: dict[str, str] = {}
-    fingerprints, read = Fingerprints(), set()
-    for group in groups.values():
-        data = load_data(group[0].config)
-        samples = build_samples(group[0].config, data, group[0].choices["dataset"]).labelled()
-        samples_file, inputs = scratch / digest(samples), inputs_of(data)
-        with samples_file.open("wb") as file:
-            cloudpickle.dump(samples, file, protocol=5)
+    read, earlier = set(), _kept.get()
+    for settings, group in groups.items():
+        if (build := (earlier or {}).get(settings)) is None:
+            data = load_data(group[0].config)
+            build = Build(data, build_samples(group[0].config, data, group[0].choices["dataset"]))
+        if earlier is not None:
+            earlier[settings] = build
         for cell in group:
-            ignored = {} if as_stored else unused_inputs(cell, data.used)
+            ignored = {} if as_stored else unused_inputs(cell, build.data.used)
             kept = [override for override in cell.overrides if override.key not in ignored]
             unread |= {o.key: ignored[o.key] for o in cell.overrides if o.key in ignored and not o.optional}
             read |= {override.key for override in kept}
-            if not samples.dated and _on_default_validation(cell):
+            if not build.samples.dated and _on_default_validation(cell):
                 kept += parse("validation=random_holdout")
-            cell = cell if tuple(kept) == cell.overrides else composer.cell(kept)
-            job = _job(cell, samples, samples_file, inputs, data, fingerprints)
-            jobs.setdefault(job.fingerprint, job)
+            yield build, cell if tuple(kept) == cell.overrides else composer.cell(kept)
     for key in sorted(unread.keys() - read):
         raise DartboardError(unread[key])
+
+
+def plan(cells: Sequence[Cell], scratch: Path, as_stored: bool = False) -> list[Job]:
+    """One job per distinct cell of `builds`. Their samples wait in `scratch`."""
+    jobs: dict[str, Job] = {}
+    fingerprints = Fingerprints()
+    for build, cell in builds(cells, as_stored):
+        if build.stored is None:
+            build.samples = build.samples.labelled()
+            build.stored = scratch / digest(build.samples), inputs_of(build.data)
+            with build.stored[0].open("wb") as file:
+                cloudpickle.dump(build.samples, file, protocol=5)
+        job = _job(cell, build.samples, *build.stored, build.data, fingerprints)
+        jobs.setdefault(job.fingerprint, job)
     return _told_apart(list(jobs.values()))
+
+
+def name_of(cell: Cell, data: Data) -> str:
+    return run_name(_choices(cell, data), [(o.key, o.value) for o in cell.overrides], data.simulated)
+
+
+def _choices(cell: Cell, data: Data) -> dict[str, str]:
+    names = {axis: cell.choices[axis] for axis in AXES if axis in relevant_config(cell.config)}
+    return names | ({"label": "own"} if "labels" in data.readings else {})
 
 
 @lru_cache(maxsize=1)
@@ -136,9 +181,7 @@ def _job(
     fingerprints: Fingerprints,
 ) -> Job:
     config = replaced(relevant_config(cell.config), secrets())
-    names = {axis: cell.choices[axis] for axis in AXES if axis in config}
-    names |= {"label": "own"} if "labels" in data.readings else {}
-    name = run_name(names, [(o.key, o.value) for o in cell.overrides], data.simulated)
+    names, name = _choices(cell, data), name_of(cell, data)
     try:
         evaluation = evaluation_of(cell, samples)
     except DartboardError as error:

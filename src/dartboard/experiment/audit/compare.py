@@ -26,13 +26,15 @@ class Move:
     example: str
 
 
-def moved_samples(before: Samples, after: Samples, cut: datetime | None, removed: bool) -> Iterator[Move]:
+def moved_samples(
+    before: Samples, after: Samples, cut: datetime | None, end: datetime = datetime.max
+) -> Iterator[Move]:
     """Inputs known by `cut`, and outcomes settled by then. With no cut, all of both.
 
-    If the future was `removed`, a sample whose label was still open may come or go.
+    If the data was removed from `end` on, a sample whose label was still open then may come or go.
     """
     old, new = (_known(samples, cut) for samples in (before, after))
-    yield from _membership(old, new, pl.col("settled") if removed else pl.lit(True))
+    yield from _membership(old, new, pl.lit(True) if end == datetime.max else pl.col("label_end") <= end)
     old, new = paired(old, new, ["sample_id"])
     inputs = [name for name in old.columns if name in ("symbol", "known_at", "text") or _is_baseline(name)]
     for name in inputs:

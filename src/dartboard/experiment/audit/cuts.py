@@ -49,7 +49,8 @@ def _newcomers(places: pl.DataFrame) -> pl.DataFrame:
 def _gaps(places: pl.DataFrame, prices: pl.DataFrame) -> pl.DataFrame:
     """Where a bar lacks a value that the next bar has, as on the last day of a halt."""
     missing = pl.col("open", "close", "volume").fill_nan(None).fill_null(0) == 0
-    ends = prices.filter(pl.any_horizontal(missing & ~missing.shift(-1).over("symbol")))
+    same = pl.col("symbol") == pl.col("symbol").shift(-1)
+    ends = prices.filter(same, pl.any_horizontal(missing & ~missing.shift(-1))).select("symbol", "time")
     return places.join(ends, on=["symbol", "time"], how="semi")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, time
 
@@ -39,9 +40,10 @@ class Audit:
     def passed(self) -> bool:
         return not self.findings
 
-    def add(self, finding: Finding) -> None:
-        if all((known.check, known.column) != (finding.check, finding.column) for known in self.findings):
-            self.findings.append(finding)
+    def add(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            if all((known.check, known.column) != (finding.check, finding.column) for known in self.findings):
+                self.findings.append(finding)
 
     def __str__(self) -> str:
         lines = [f"Audit of {self.name}"]

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import datetime
-from pathlib import Path
+from typing import Any, TypeVar
+
+import polars as pl
 
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
@@ -18,11 +21,12 @@ from dartboard.experiment.audit.refit import moved_predictions, prediction_cuts,
 from dartboard.experiment.audit.shuffle import shuffled_skill
 from dartboard.experiment.audit.too_good import CHECK, too_good
 from dartboard.experiment.cell import evaluation_of
-from dartboard.experiment.config import compose_cell
-from dartboard.experiment.inputs import build_samples, load_data
-from dartboard.experiment.plan import Job, plan
+from dartboard.experiment.config import Cell, compose_cell
+from dartboard.experiment.inputs import build_samples
+from dartboard.experiment.plan import builds, name_of
 
 MAX_CUTS = 10_000
+T = TypeVar("T")
 
 
 def audit(
@@ -55,37 +59,42 @@ def audit(
     """
     if not 0 <= cuts <= MAX_CUTS:
         raise DartboardError(f"--cuts {cuts}: give a number from 0 to {MAX_CUTS:,}.")
-    with tempfile.TemporaryDirectory(prefix="dartboard-") as scratch:
-        jobs = plan([compose_cell(overrides)], Path(scratch))
-    return [_Auditor(job, on_step or (lambda step: None)).run(cuts, fit) for job in jobs]
+    step = on_step or (lambda step: None)
+    return [
+        _Auditor(cell, build.data, build.samples, step).run(cuts, fit)
+        for build, cell in list(builds([compose_cell(overrides)]))
+    ]
 
 
 class _Auditor:
-    def __init__(self, job: Job, on_step: Callable[[str], None]) -> None:
-        self.config, self.on_step, self.audit = job.cell.config, on_step, Audit(job.name)
-        self.altered = AlteredData(load_data(self.config), [source.name for source in job.inputs])
+    def __init__(self, cell: Cell, data: Data, samples: Samples, on_step: Callable[[str], None]) -> None:
+        self.config, self.on_step, self.audit = cell.config, on_step, Audit(name_of(cell, data))
+        self.altered = AlteredData(data, data.used)
         if not self.altered.tables:
             raise DartboardError(
-                f"dataset={job.cell.choices['dataset']} reads no table from `data`, so the audit has nothing "
+                f"dataset={cell.choices['dataset']} reads no table from `data`, so the audit has nothing "
                 "to alter. Build it from data.prices, data.filings, data.fundamentals or data.texts."
             )
-        self.samples = build_samples(self.config, self.altered.same())
+        self.samples = self._built(self.altered.same()) if "texts" in self.altered.tables else samples
         self.has_labels = "label" in self.altered.tables.get("texts", ())
         if not (self.samples.dated or self.has_labels):
             raise DartboardError(
                 "The samples have no dates, so there is no future to alter. Set their known_at."
             )
-        self.evaluation = evaluation_of(job.cell, self.samples.labelled())
+        self.evaluation = evaluation_of(cell, self.samples.labelled())
+        self._steadied = False
+        self._originals: dict[int, pl.DataFrame] = {}
+        self._of_model: list[Finding] = []
+        """They count only if the dataset passes at every cut."""
 
     def run(self, spread: int, fit: bool) -> Audit:
         audit, dated = self.audit, self.samples.dated
         audit.checks = _dataset_checks(self.samples)
-        again = build_samples(self.config, self.altered.same())
-        self._unsteady(moved_samples(self.samples, again, None, False))
+        if not dated:
+            self._check_steady()
         if brought := list(self.samples.brought):
             audit.checks[CHECK] = f"{some(brought, 3)}, against later returns and the target"
-            for finding in too_good(self.samples, self.altered.own):
-                audit.add(finding)
+            audit.add(too_good(self.samples, self.altered.own))
         if self.has_labels:
             self._relabel()
         if dated:
@@ -94,7 +103,7 @@ class _Auditor:
                 choose_cuts(self.samples, self.altered.tables, spread, self.altered.own.values())
                 | fitted.keys()
             )
-            self._cut_dataset()
+            self._cut(fitted if fit else {})
         if not fit:
             audit.skipped |= dict.fromkeys(("predictions", "shuffle"), "no model was fitted")
             return audit
@@ -104,41 +113,76 @@ class _Auditor:
             audit.skipped["predictions"] = "they would only follow the faults above"
         else:
             audit.checks["predictions"] = f"fitted again at {' and '.join(map(moment, sorted(fitted)))}"
-            for cut, fold in sorted(fitted.items()):
-                self._cut_model(cut, fold)
+            audit.add(self._of_model)
         self._shuffle()
         return audit
 
+    def _built(self, data: Data) -> Samples:
+        return build_samples(self.config, data)
+
+    def _check_steady(self) -> None:
+        """Build the dataset with nothing altered, once, to tell noise from a leak."""
+        if not self._steadied:
+            self._steadied = True
+            self.audit.add(_unsteady(moved_samples(self.samples, self._built(self.altered.same()), None)))
+
+    def _add_leaks(self, moves: Iterable[Move], when: str) -> None:
+        if leaks := _leaks(moves, when):
+            self._check_steady()
+            self.audit.add(leaks)
+
     def _relabel(self) -> None:
         """A file's label is known at the same instant as its text, so no cut comes between the two."""
-        moves = moved_samples(
-            self.samples, build_samples(self.config, self.altered.relabelled()), None, False
+        moves = moved_samples(self.samples, self._built(self.altered.relabelled()), None)
+        self._add_leaks(
+            (m for m in moves if m.check not in ("targets", "samples")), "the labels were shuffled"
         )
-        self._leaks((m for m in moves if m.check not in ("targets", "samples")), "the labels were shuffled")
 
-    def _cut_dataset(self) -> None:
-        for cut in self.audit.cuts:
-            for how in ("changed", "removed"):
-                if (altered := self._build(cut, how)) is not None:
-                    self._leaks(moved_samples(self.samples, altered, cut, how == "removed"), _when(cut, how))
+    def _cut(self, folds: dict[datetime, int]) -> None:
+        """The model's cuts come last, so that it is fitted on the same builds, if all else has passed."""
+        cuts = sorted(self.audit.cuts, key=lambda cut: cut in folds)
+        tries = [(cut, how) for cut in cuts for how in ("changed", "removed")]
+        for (cut, how), (data, end) in zip(tries, _ahead(self._alter, tries), strict=True):
+            self.on_step(f"Building the dataset with the data after {moment(cut)} {how}")
+            if how == "changed" and end != datetime.max:
+                try:
+                    altered: Samples | None = self._built(data)
+                except Exception:  # It may need more of the future than that.
+                    altered, end = self._build(self.altered.changed(cut), cut, how), datetime.max
+            else:
+                altered = self._build(data, cut, how)
+            if altered is not None:
+                self._add_leaks(moved_samples(self.samples, altered, cut, end), _when(cut, how))
+                if cut in folds and self.audit.passed and not self._of_model:
+                    self._of_model = self._cut_model(altered, folds[cut], cut, how)
+            del altered, data
 
-    def _cut_model(self, cut: datetime, fold: int) -> None:
-        self.on_step(f"Fitting fold {fold}")
-        original, decided = refit(self.evaluation, fold, self.samples), self.evaluation.task.decided
-        for how in ("changed", "removed"):
-            if "predictions" in (finding.check for finding in self.audit.findings):
-                return
-            if (altered := self._build(cut, how)) is None:
-                continue
-            self.on_step(f"Fitting fold {fold} with the data after {moment(cut)} {how}")
-            moves = list(moved_predictions(original, refit(self.evaluation, fold, altered), decided, cut))
-            if moves:
-                again = refit(self.evaluation, fold, self.samples)
-                if noise := list(moved_predictions(original, again, decided, datetime.max)):
-                    self._unsteady(noise)
-                    return
-                own = self.evaluation.splitter.chronological
-                self._leaks(moves, _when(cut, how), "" if own else " This validation trains on the future.")
+    def _alter(self, cut: datetime, how: str) -> tuple[Data, datetime]:
+        """The data, and where it ends. A changed future lasts at least until the open labels are settled."""
+        if how == "removed":
+            data, end = self.altered.removed(cut), cut
+        else:
+            known_at = pl.col("known_at")
+            latest = pl.col("label_end").filter(known_at == known_at.filter(known_at <= cut).max())
+            end = max(self.altered.far_from(cut), self.samples.table.select(latest.median()).item() or cut)
+            data = self.altered.changed(cut, end)
+        if self.samples.bars is not None and "prices" in self.altered.tables:
+            with suppress(Exception):  # The build will meet it again.
+                _ = data.bars
+        return data, end
+
+    def _cut_model(self, altered: Samples, fold: int, cut: datetime, how: str) -> list[Finding]:
+        self.on_step(f"Fitting fold {fold} with the data after {moment(cut)} {how}")
+        if fold not in self._originals:
+            self._originals[fold] = refit(self.evaluation, fold, self.samples)
+        original, decided = self._originals[fold], self.evaluation.task.decided
+        if not (
+            moves := list(moved_predictions(original, refit(self.evaluation, fold, altered), decided, cut))
+        ):
+            return []
+        noise = moved_predictions(original, refit(self.evaluation, fold, self.samples), decided, datetime.max)
+        hint = "" if self.evaluation.splitter.chronological else " This validation trains on the future."
+        return _unsteady(noise) or _leaks(moves, _when(cut, how), hint)
 
     def _shuffle(self) -> None:
         folds = sorted({0, len(self.evaluation.splits) - 1})
@@ -149,14 +193,12 @@ class _Auditor:
         self.audit.checks["shuffle"] = f"with shuffled targets, {skill}"
         if skill.remains:
             detail = "the model predicts shuffled targets, so it has seen them. Do the folds share samples?"
-            self.audit.add(Finding("shuffle", "target", detail))
+            self.audit.add([Finding("shuffle", "target", detail)])
 
-    def _build(self, cut: datetime, how: str) -> Samples | None:
+    def _build(self, data: Data, cut: datetime, how: str) -> Samples | None:
         """None if the data up to the cut is too little for the dataset, as it often is at the first."""
-        self.on_step(f"Building the dataset with the data after {moment(cut)} {how}")
-        data: Data = getattr(self.altered, how)(cut)
         try:
-            return build_samples(self.config, data)
+            return self._built(data)
         except Exception as error:
             if how == "changed" or cut == self.audit.cuts[-1]:
                 raise DartboardError(
@@ -165,15 +207,28 @@ class _Auditor:
             self.audit.skipped["removal"] = f"too little data to build on at {moment(cut)}: {error}"
             return None
 
-    def _leaks(self, moves: Iterable[Move], when: str, hint: str = "") -> None:
-        for move in moves:
-            example = f" ({move.example})" if move.example else ""
-            self.audit.add(Finding(move.check, move.column, f"{move.what} when {when}{example}.{hint}"))
 
-    def _unsteady(self, moves: Iterable[Move]) -> None:
-        for move in moves:
-            detail = f"{move.what} with nothing altered, so a leak cannot be told from noise. Seed it."
-            self.audit.add(Finding(move.check, move.column, detail, leak=False))
+def _ahead(make: Callable[..., T], arguments: Sequence[tuple[Any, ...]]) -> Iterator[T]:
+    """Each result, while the next one is made in another thread."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = [thread.submit(make, *arguments[0])]
+        for following in arguments[1:]:
+            coming[0].result()
+            coming.append(thread.submit(make, *following))
+            yield coming.pop(0).result()
+        yield coming.pop().result()
+
+
+def _leaks(moves: Iterable[Move], when: str, hint: str = "") -> list[Finding]:
+    return [
+        Finding(m.check, m.column, f"{m.what} when {when}{f' ({m.example})' if m.example else ''}.{hint}")
+        for m in moves
+    ]
+
+
+def _unsteady(moves: Iterable[Move]) -> list[Finding]:
+    cause = "with nothing altered, so a leak cannot be told from noise. Seed it."
+    return [Finding(move.check, move.column, f"{move.what} {cause}", leak=False) for move in moves]
 
 
 def _when(cut: datetime, how: str) -> str:

@@ -22,7 +22,7 @@ from dartboard.experiment.cell import evaluation_of
 from dartboard.experiment.config import Cell
 from dartboard.experiment.fingerprint import digest
 from dartboard.experiment.inputs import TUNED_UNTIL
-from dartboard.experiment.plan import AXES, Job, load_samples, plan
+from dartboard.experiment.plan import AXES, Job, keeping_builds, load_samples, plan
 from dartboard.experiment.sweep import Sweep, run_cells
 from dartboard.experiment.tuning.objective import Objective
 from dartboard.experiment.tuning.plots import history_plot, importance_plot
@@ -97,11 +97,10 @@ def tune(
     space = load_space(overrides)
     if space.cell.config["data"]["symbols"] == "each":
         raise DartboardError("data.symbols=each makes many cells, and tuning takes one. Name the symbols.")
-    with tempfile.TemporaryDirectory(prefix="dartboard-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="dartboard-") as scratch, keeping_builds():
         [job] = plan([space.cell], Path(scratch))
         space = replace(space, cell=job.cell)
         objective = Objective.before_test(evaluation_of(job.cell, load_samples(job.samples_file)))
-        load_samples.cache_clear()
         with _study(job, space, objective) as study, _tuning_run(job, objective, study, overrides) as run:
             tell(f"Tuning {job.name} on {_span(objective)}. Trials done: {len(study.trials)} of {trials}.")
             for trial in study.trials:
