@@ -8,10 +8,27 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+STRETCH = 32
+
 
 def edges(bars: pl.DataFrame) -> np.ndarray:
     """Each symbol's first row, and then the number of rows."""
-    return np.append(0, bars["symbol"].rle().struct.field("len").to_numpy().cumsum(dtype=np.int64))
+    symbols, last = bars["symbol"], bars.height - 1
+    if last < 0:
+        return np.zeros(1, int)
+
+    def changes(rows: np.ndarray) -> np.ndarray:
+        """Of rows in order along the last axis, those with another symbol than the one before."""
+        read = symbols.gather(rows.ravel())
+        new = read.ne_missing(read.shift()).to_numpy().reshape(rows.shape)
+        return rows[..., 1:][new[..., 1:]]
+
+    # A symbol's rows are together, so most stretches need only their ends looked at.
+    ends = changes(np.append(np.arange(0, last, STRETCH), last))
+    begins = (ends - 1) // STRETCH * STRETCH
+    return np.concatenate(
+        [[0], changes(np.minimum(begins[:, None] + np.arange(STRETCH + 1), last)), [last + 1]]
+    )
 
 
 def spread(values: np.ndarray, rows: np.ndarray, size: int) -> np.ndarray:
@@ -37,7 +54,7 @@ class Calendar:
         return found
 
 
-_recent: deque[Calendar] = deque(maxlen=2)
+_recent: deque[Calendar] = deque(maxlen=3)
 
 
 def calendar_of(bars: pl.DataFrame) -> Calendar:

@@ -1,7 +1,9 @@
 """Opens at which nobody could have traded, because they repeat the close that a decision was made on."""
 
+import numpy as np
 import polars as pl
 
+from dartboard.market.layout import edges
 from dartboard.market.rules import Market
 
 COPIED = 0.9
@@ -86,9 +88,9 @@ def stale_symbols(bars: pl.DataFrame, market: Market) -> list[str]:
 
 def count_by_symbol(bars: pl.DataFrame, which: pl.Expr) -> tuple[pl.Series, pl.Series, pl.Series]:
     """The symbols, how many bars each has, and how many of those are `which`."""
-    lengths, symbols = bars["symbol"].rle().struct.unnest()
-    so_far = bars.select(which.fill_null(False).cum_sum()).to_series().gather(lengths.cum_sum() - 1)
-    return symbols, lengths, so_far - so_far.shift(fill_value=0)
+    starts, marked = edges(bars), bars.select(which.fill_null(False)).to_series().arg_true().to_numpy()
+    counts = np.diff(np.searchsorted(marked, starts.astype(marked.dtype)))
+    return bars["symbol"].gather(starts[:-1]), pl.Series(np.diff(starts)), pl.Series(counts)
 
 
 def without_opens(bars: pl.DataFrame, symbols: list[str]) -> pl.DataFrame:

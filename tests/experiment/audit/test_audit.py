@@ -1,4 +1,5 @@
 import numpy as np
+import planted_leaks
 import polars as pl
 import pytest
 
@@ -6,7 +7,7 @@ from dartboard.cli import main
 from dartboard.data.embedded import sp500
 from dartboard.data.simulation import simulate
 from dartboard.errors import DartboardError
-from dartboard.experiment.audit import audit
+from dartboard.experiment.audit import alterations, audit
 from dartboard.experiment.config import compose
 from dartboard.workspace import config_groups
 
@@ -173,3 +174,13 @@ def test_the_command_names_the_column_and_its_own_limits(capsys):
     printed = capsys.readouterr().out
     assert "Leak found in: centred_average." in printed and "cannot catch" in printed
     assert main(["audit", "--cuts", "-1"]) == 2
+
+
+def test_every_leak_is_found_where_only_the_near_future_is_changed(monkeypatch):
+    monkeypatch.setattr(alterations, "NEAR_ROWS", 60)
+    leaks = [name for name in (*planted_leaks.OF_PRICES, "eps_a_day_early") if name != "honest"]
+    named = found("dataset=direction", *SMALL, *features("eps_on_time", *leaks), cuts=0, fit=False)
+    assert named == {("features", name) for name in leaks}
+    dataset = own("dataset", "planted_leaks.dataset", fault="big_moves_only")
+    assert found("dataset=direction", *SMALL, *dataset, cuts=0, fit=False) == {("samples", "sample_id")}
+    assert not found("dataset=winner_loser", *SMALL, cuts=0)

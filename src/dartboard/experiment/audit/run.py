@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -9,6 +11,7 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 import polars as pl
+import psutil
 
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
@@ -22,7 +25,7 @@ from dartboard.experiment.audit.shuffle import shuffled_skill
 from dartboard.experiment.audit.too_good import CHECK, too_good
 from dartboard.experiment.cell import evaluation_of
 from dartboard.experiment.config import Cell, compose_cell
-from dartboard.experiment.inputs import build_samples
+from dartboard.experiment.inputs import build_samples, samples_config
 from dartboard.experiment.plan import builds, name_of
 
 MAX_CUTS = 10_000
@@ -142,20 +145,44 @@ class _Auditor:
         """The model's cuts come last, so that it is fitted on the same builds, if all else has passed."""
         cuts = sorted(self.audit.cuts, key=lambda cut: cut in folds)
         tries = [(cut, how) for cut in cuts for how in ("changed", "removed")]
-        for (cut, how), (data, end) in zip(tries, _ahead(self._alter, tries), strict=True):
+        # A user's code may not bear being run twice at once. Then only the data is made ahead of its turn.
+        if (
+            self.altered.tables.keys() <= {"prices", "index", "fundamentals"}
+            and _all_ours(self.config)
+            and _fits_thrice(self.samples)
+        ):
+            made = _ahead(lambda *step: self._rebuilt(*step, *self._alter(*step)), tries, threads=2)
+        else:
+            ready = _ahead(self._alter, tries, threads=1)
+            made = (self._rebuilt(*step, *next(ready)) for step in tries)
+        for cut, how in tries:
             self.on_step(f"Building the dataset with the data after {moment(cut)} {how}")
-            if how == "changed" and end != datetime.max:
-                try:
-                    altered: Samples | None = self._built(data)
-                except Exception:  # It may need more of the future than that.
-                    altered, end = self._build(self.altered.changed(cut), cut, how), datetime.max
-            else:
-                altered = self._build(data, cut, how)
-            if altered is not None:
-                self._add_leaks(moved_samples(self.samples, altered, cut, end), _when(cut, how))
-                if cut in folds and self.audit.passed and not self._of_model:
-                    self._of_model = self._cut_model(altered, folds[cut], cut, how)
-            del altered, data
+            altered, end = next(made)
+            if isinstance(altered, Exception):
+                self._failed(altered, cut, how)
+                continue
+            self._add_leaks(moved_samples(self.samples, altered, cut, end), _when(cut, how))
+            if cut in folds and self.audit.passed and not self._of_model:
+                self._of_model = self._cut_model(altered, folds[cut], cut, how)
+            del altered
+
+    def _rebuilt(
+        self, cut: datetime, how: str, data: Data, end: datetime
+    ) -> tuple[Samples | Exception, datetime]:
+        try:
+            return self._built(data), end
+        except Exception as error:
+            if how == "removed" or end == datetime.max:
+                return error, end
+        return self._rebuilt(
+            cut, how, self.altered.changed(cut), datetime.max
+        )  # It needs more of the future.
+
+    def _failed(self, error: Exception, cut: datetime, how: str) -> None:
+        """The data up to a cut may be too little for the dataset, as it often is at the first."""
+        if how == "changed" or cut == self.audit.cuts[-1]:
+            raise DartboardError(f"The dataset cannot be built when {_when(cut, how)}: {error}") from error
+        self.audit.skipped["removal"] = f"too little data to build on at {moment(cut)}: {error}"
 
     def _alter(self, cut: datetime, how: str) -> tuple[Data, datetime]:
         """The data, and where it ends. A changed future lasts at least until the open labels are settled."""
@@ -195,28 +222,28 @@ class _Auditor:
             detail = "the model predicts shuffled targets, so it has seen them. Do the folds share samples?"
             self.audit.add([Finding("shuffle", "target", detail)])
 
-    def _build(self, data: Data, cut: datetime, how: str) -> Samples | None:
-        """None if the data up to the cut is too little for the dataset, as it often is at the first."""
-        try:
-            return self._built(data)
-        except Exception as error:
-            if how == "changed" or cut == self.audit.cuts[-1]:
-                raise DartboardError(
-                    f"The dataset cannot be built when {_when(cut, how)}: {error}"
-                ) from error
-            self.audit.skipped["removal"] = f"too little data to build on at {moment(cut)}: {error}"
-            return None
+
+def _fits_thrice(samples: Samples) -> bool:
+    """Whether there is room for two builds under way, at twice their final size, and one being compared."""
+    size = sum(t.estimated_size() for t in (samples.table, samples.features, samples.bars) if t is not None)
+    return 5 * size < psutil.virtual_memory().available
 
 
-def _ahead(make: Callable[..., T], arguments: Sequence[tuple[Any, ...]]) -> Iterator[T]:
-    """Each result, while the next one is made in another thread."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = [thread.submit(make, *arguments[0])]
-        for following in arguments[1:]:
-            coming[0].result()
-            coming.append(thread.submit(make, *following))
-            yield coming.pop(0).result()
-        yield coming.pop().result()
+def _all_ours(config: dict[str, Any]) -> bool:
+    """Whether dartboard's own code builds the samples."""
+    settings = json.dumps(samples_config(config), default=str)
+    return settings.count('"_target_": ') == settings.count('"_target_": "dartboard.')
+
+
+def _ahead(make: Callable[..., T], arguments: Sequence[tuple[Any, ...]], threads: int) -> Iterator[T]:
+    """Each result in turn, while so many threads make the next ones."""
+    with ThreadPoolExecutor(threads) as pool:
+        coming = deque(pool.submit(make, *given) for given in arguments[:threads])
+        for following in arguments[threads:]:
+            coming.append(pool.submit(make, *following))
+            yield coming.popleft().result()
+        while coming:
+            yield coming.popleft().result()
 
 
 def _leaks(moves: Iterable[Move], when: str, hint: str = "") -> list[Finding]:
