@@ -8,6 +8,7 @@ import polars as pl
 from dartboard.data.resample import bar_length
 from dartboard.datasets.brought import stale_samples
 from dartboard.datasets.samples import Samples
+from dartboard.market.layout import calendar_of, edges
 
 STALE_AFTER = timedelta(days=10)
 """Longer than any holiday: a sample this far past its symbol's last bar has no current prices."""
@@ -65,6 +66,10 @@ def _ages(samples: Samples) -> np.ndarray:
     assert samples.features is not None
     keys = samples.features.select("symbol", "time")
     bars = keys if samples.bars is None else samples.bars
-    aged = bars.select("symbol", "time", age=pl.int_range(pl.len()).over("symbol"))
+    starts, calendar = edges(bars), calendar_of(bars)
+    dated = calendar.instants.is_in(keys["time"].unique().implode()).fill_null(False).to_numpy()
+    rows = np.flatnonzero(dated[calendar.positions]) if samples.bars is not None else np.arange(bars.height)
+    ages = rows - starts[np.searchsorted(starts, rows, "right") - 1]
+    aged = bars.select("symbol", "time")[rows].with_columns(age=ages)
     joined = keys.join(aged, on=["symbol", "time"], how="left", maintain_order="left")
     return joined["age"].fill_null(0).to_numpy()

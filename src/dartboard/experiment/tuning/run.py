@@ -6,7 +6,8 @@ import json
 import math
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -39,6 +40,8 @@ from dartboard.tracking.provenance import git_state
 from dartboard.tracking.trials import TuningRun
 
 MAX_TRIALS = 10_000
+WORTH_WORKERS = 8
+"""Seconds of trials to come. A worker takes about half of that to start."""
 
 
 @dataclass
@@ -73,7 +76,7 @@ def tune(
     trials
         How many to have in all, counting those of earlier calls.
     jobs
-        How many trials run at once. By default up to four.
+        How many trials run at once. By default up to four, unless they are too quick to need that.
     timeout
         No trial starts after this many seconds.
     tell
@@ -105,8 +108,7 @@ def tune(
             tell(f"Tuning {job.name} on {_span(objective)}. Trials done: {len(study.trials)} of {trials}.")
             for trial in study.trials:
                 _track(run, trial, objective.metric)
-            workers = _workers(job, jobs, trials - len(study.trials))
-            with closing(search(study, objective, trials, workers, timeout, Path(scratch))) as new:
+            with closing(_search(job, study, objective, trials, jobs, timeout, Path(scratch))) as new:
                 for trial in new:
                     _track(run, trial, objective.metric)
                     tell(f"Trial {trial.number}: {describe(trial, objective.metric)}")
@@ -143,6 +145,23 @@ def _study(job: Job, space: Space, objective: Objective) -> Iterator[Study]:
         raise DartboardError("Another process is running this study. Wait for it, or stop it.") from None
     with claim:
         yield Study(path, space, objective.sign)
+
+
+def _search(
+    job: Job, study: Study, objective: Objective, trials: int, jobs: int | None, timeout: float, scratch: Path
+) -> Generator[Trial, None, None]:
+    """Trials run in this process for as long as the rest would be done before workers had paid their way."""
+    deadline = time.monotonic() + timeout
+    if jobs is None and not getattr(objective.evaluation.model, "costly", False):
+        with closing(search(study, objective, trials, 1, timeout, scratch)) as here:
+            for trial in here:
+                yield trial
+                if trial.outcome.seconds * (trials - len(study.trials)) > WORTH_WORKERS:
+                    break
+            else:
+                return
+    workers = _workers(job, jobs, trials - len(study.trials))
+    yield from search(study, objective, trials, workers, deadline - time.monotonic(), scratch)
 
 
 def _workers(job: Job, jobs: int | None, left: int) -> int:
