@@ -38,7 +38,7 @@ def command(*arguments, **environment):
         [*DARTBOARD, *map(str, arguments)], capture_output=True, env=os.environ | environment
     )
     if done.returncode > (arguments[0] == "audit"):  # An audit that finds something has still been made.
-        sys.exit(done.stdout.decode() + done.stderr.decode())
+        raise ChildProcessError(done.stdout.decode() + done.stderr.decode())
 
 
 @dataclass
@@ -65,6 +65,12 @@ class Case:
         known = {self.run, *(record.run_id for record in Tracker().records())}
         command("run", *self.cell, "model=logreg_l1")
         return next(record.run_id for record in Tracker().records() if record.run_id not in known)
+
+    @cached_property
+    def replay(self):
+        """Up to the eve of a month's last close."""
+        command("forward", "replay", "past", self.run, "--since", "2024-05-30", "--until", "2024-05-30")
+        return "past"
 
     @cached_property
     def workspace(self):
@@ -120,7 +126,7 @@ def ui(case):
             with contextlib.suppress(ConnectionRefusedError), socket.create_connection(address):
                 return os.killpg(server.pid, 9)
             time.sleep(0.05)
-    sys.exit("dartboard ui did not start.")
+    raise ChildProcessError("dartboard ui did not start.")
 
 
 def ingest(case):
@@ -157,6 +163,13 @@ STEPS = {
     **{f"study {name}": ([], study(name)) for name in ("events", "labels", "plunges")},
     "study turnover": ([], lambda case: command("study", "turnover", *case.sized)),
     "cache": (["run"], lambda case: command("cache")),
+    "forward start": (["run"], lambda case: command("forward", "start", "live", case.run)),
+    "forward replay": (["run"], lambda case: case.replay),
+    "forward update": (
+        ["replay"],
+        lambda case: command("forward", "update", case.replay, "--until", "2024-05-31"),
+    ),
+    "forward show": (["replay"], lambda case: command("forward", "show", case.replay)),
     "make_samples()": ([], lambda case: case.samples),
     "evaluate()": (["samples"], lambda case: case.result),
     "score()": (["signal"], lambda case: case.scored),
@@ -202,12 +215,17 @@ def main():
     chosen = [name for name in STEPS if not options.only or {name, name.split()[0]} & set(options.only)]
     if not chosen:
         parser.error(f"--only takes some of {', '.join(STEPS)}")
-    inputs = cases(options.data.resolve())
+    inputs, failures = cases(options.data.resolve()), []
     for size in options.sizes:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             case = inputs.pop(size)
             for name in chosen:
-                print(f"{size:<7}{name:<18}{measure(case, name):>14}", flush=True)
+                try:
+                    print(f"{size:<7}{name:<18}{measure(case, name):>14}", flush=True)
+                except ChildProcessError as error:
+                    failures.append(f"{size} {name}: {error}")
+                    print(f"{size:<7}{name:<18}{'failed':>14}", flush=True)
+    sys.exit("\n".join(failures) or None)
 
 
 if __name__ == "__main__":
