@@ -49,7 +49,7 @@ test-cluster: install
 	sh -c 'PATH="$$PATH:/usr/sbin:/sbin" ip link set lo up && $(BIN)/pytest -q tests/cluster; exit $$?'
 
 # Each beside its peer. Most read the real data in ../shared/data. To run some: make bench BENCHMARKS="sweep rwfv"
-BENCHMARKS ?= forward sweep rwfv kills reading labelling finetuning scoring forecasters minute_bars trader factors alphalens winners false_winners power reporting commands
+BENCHMARKS ?= forward sweep rwfv kills reading labelling finetuning scoring forecasters minute_bars trader factors factors_kunquant factors_memory alphalens winners false_winners power reporting commands
 
 bench: install
 	$(PIP) -e ".[bench]"
