@@ -151,10 +151,10 @@ class _Auditor:
             and _all_ours(self.config)
             and _fits_thrice(self.samples)
         ):
-            made = _ahead(lambda *step: self._rebuilt(*step, *self._alter(*step)), tries, threads=2)
+            made = _ahead(lambda cut, how: self._rebuilt(cut, how, *self._alter(cut, how)), tries, threads=2)
         else:
             ready = _ahead(self._alter, tries, threads=1)
-            made = (self._rebuilt(*step, *next(ready)) for step in tries)
+            made = (self._rebuilt(cut, how, *next(ready)) for cut, how in tries)
         for cut, how in tries:
             self.on_step(f"Building the dataset with the data after {moment(cut)} {how}")
             altered, end = next(made)
