@@ -69,7 +69,7 @@ class Case:
     @cached_property
     def replay(self):
         """Up to the eve of a month's last close."""
-        command("forward", "replay", "past", self.run, "--since", "2024-05-30", "--until", "2024-05-30")
+        command("forward", "replay", "past", self.run, "--since", "2023-11-29", "--until", "2023-11-29")
         return "past"
 
     @cached_property
@@ -167,7 +167,7 @@ STEPS = {
     "forward replay": (["run"], lambda case: case.replay),
     "forward update": (
         ["replay"],
-        lambda case: command("forward", "update", case.replay, "--until", "2024-05-31"),
+        lambda case: command("forward", "update", case.replay, "--until", "2023-11-30"),
     ),
     "forward show": (["replay"], lambda case: command("forward", "show", case.replay)),
     "make_samples()": ([], lambda case: case.samples),

@@ -14,7 +14,9 @@ import tuned_models
 from dartboard.cli import main
 from dartboard.errors import DartboardError
 from dartboard.experiment import run
+from dartboard.experiment.tuning import run as tuning_run
 from dartboard.experiment.tuning import tune
+from dartboard.experiment.tuning.search import search
 from dartboard.tracking import Tracker
 from dartboard.tracking.store import prepare_store
 
@@ -160,3 +162,18 @@ def test_a_winner_refuses_a_test_period_that_its_tuning_saw():
     with pytest.raises(DartboardError, match=f"tuned on targets up to {START}, but the test period begins"):
         run([*CELL, "model=dial_tuned", "validation.start=2020-12-31"])
     assert run([*CELL, "model=dial_tuned", "validation.start=2021-01-02"]).records
+
+
+@pytest.mark.parametrize(("worth", "expected"), [(1e9, [1]), (0, [1, 3])])
+def test_workers_start_only_when_enough_work_is_left(worth, expected, monkeypatch):
+    asked = []
+
+    def search_here(study, objective, trials, workers, *more):
+        asked.append(workers)
+        return search(study, objective, trials, 1, *more)
+
+    monkeypatch.setattr(tuning_run, "search", search_here)
+    monkeypatch.setattr(tuning_run, "WORTH_WORKERS", worth)
+    monkeypatch.setattr(tuning_run, "_workers", lambda job, jobs, left: left)
+    assert len(tune([*CELL, "model=dial"], trials=4).study.trials) == 4
+    assert asked == expected
