@@ -49,3 +49,14 @@ def test_a_rounded_adj_close_and_base_prices_adjust_no_more_in_a_changed_market(
         changed = AlteredData(Data(prices=prices.with_columns(**evidence)), ["prices"]).changed(cut).bars
         past = changed.filter(pl.col("time") <= cut) if "adj_close" in evidence else changed
         assert (past["factor"] == 1).all()
+
+
+def test_a_panel_of_survivors_stays_one_when_it_ends_during_a_halt():
+    prices = simulate(n_stocks=4, n_days=100).prices
+    days = prices["time"].unique().sort()
+    data = Data(
+        prices=prices.remove(pl.col("symbol").rle_id() == 0, pl.col("time").is_in(days[20:60].implode()))
+    )
+    assert data.survivors_only
+    removed = AlteredData(data, ["prices"]).removed(days[50])
+    assert removed.survivors_only and not Data(prices=removed.prices).survivors_only
