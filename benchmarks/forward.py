@@ -181,17 +181,16 @@ def evening(data, repeats=2):
 
 
 def contents(name):
-    """All of a record but the times of recording, and the hashes that follow from those."""
+    """All of a record by part, but the times of recording and the hashes that follow from those."""
     with Record(name).opened() as record:
-        entries = [
-            {k: v for k, v in entry.items() if k not in ("recorded_at", "previous")}
-            for entry in record.entries
-        ]
-        tables = [
-            record.table(own).write_json()
-            for own in ("predictions", "outcomes", "orders", "returns", "trades")
-        ]
-        return entries, tables, sorted(path.name for path in record.folder.glob("[sm]*"))
+        keys = {key for entry in record.entries for key in entry} - {"recorded_at", "previous"}
+        parts = {key: [entry.get(key) for entry in record.entries] for key in keys}
+        for table in ("predictions", "outcomes", "orders", "returns", "trades"):
+            parts[table] = record.table(table).write_json()
+        # One model pickles to other bytes in another process. Its predictions stand for it.
+        files = [pair for own in parts["files"] for pair in own.items()]
+        parts["files"] = sorted((name, "" if name.endswith(".pkl") else digest) for name, digest in files)
+        return parts | {"folder": sorted(path.name for path in record.folder.glob("[sm]*"))}
 
 
 def kills(data, count=20):
@@ -223,8 +222,9 @@ def kills(data, count=20):
             for after in (usual * dice.random(), usual * dice.random(), None):
                 landed += forward.show("killed").through < day and kill(dice, after)
             forward.update("killed")
-        same = contents("killed") == contents("unbroken")
-    print(f"{landed} kills, and two updates at once. The same record as an unbroken series: {same}")
+        killed, unbroken = contents("killed"), contents("unbroken")
+    other = [part for part in killed if killed[part] != unbroken[part]]
+    print(f"{landed} kills, and two updates at once. Parts that differ from an unbroken series: {other}")
 
 
 def kill(dice, after):
