@@ -221,6 +221,23 @@ def coarse_ticks(rng):
 
 
 @world
+def opens_on_the_same_side(rng):
+    """Three times in four, an open is on the side of the spread where the last close was."""
+    middle, side = walk(rng, (2 * 1500, 2), 0.007), rng.choice([-1, 1], (1500, 2))
+    opening = np.roll(side, 1, axis=0) * np.where(rng.random(side.shape) < 0.75, 1, -1)
+    return direction(bars(rng, middle[1::2] * (1 + 0.01 * side), middle[::2] * (1 + 0.01 * opening)))
+
+
+@world
+def markets_that_close_apart(rng):
+    """Half of the symbols close half a day before the others, on the same date."""
+    path = walk(rng, (4 * 800, 1), 0.005) * walk(rng, (4 * 800, 6), 0.004) / 100
+    early = np.arange(6) < 3
+    open, close = (np.where(early, path[n::4], path[n + 2 :: 4]) for n in (0, 1))
+    return direction(bars(rng, close, open), features=FeatureSet("chart", {"market": "market_change"}))
+
+
+@world
 def members_of_today(rng):
     """The 40 largest of 200 stocks, as they stand on the last day."""
     close = walk(rng, (1500, 200), 0.025) * rng.lognormal(0, 0.7, 200)

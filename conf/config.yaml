@@ -32,7 +32,7 @@ data:
   index: null         # a market index, as a benchmark and for excess returns
   tables: {}          # your own, by name, as in data.tables.flows=flows.csv
   labels: null        # receipt numbers and your own labels; null applies the label rule
-  label_days: null    # how long after its filing such a label was known; null is 92
+  label_days: null    # how long after its filing or text such a label was known; null is 92, or 0 for texts whose classes are no price moves
 
   symbols: null      # a code, a list such as [005930,000660], a file of codes, or `each` for one run per symbol. In YAML, quote codes
   start: null        # the first date to read

@@ -1,8 +1,10 @@
 """Baselines that belong to the test set, and what counts as a try."""
 
 import importlib
+import re
 import sys
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +56,10 @@ def test_undoing_a_moving_average_leads_the_rule_and_is_no_win():
     assert found.metrics["rmse"] < 0.95 * found.metrics["baseline_recent_moves_rmse"]
     assert found.metrics["added_correlation"] > 0.2
     assert not found.verdict.beats and not found.verdict.adds
-    assert "polishing" in found.outputs().tags["caveat_recent_moves"]
+    needed = float(re.search(r"must do better than ([\d.]+)", " ".join(repr(found).split()))[1])
+    rule, plain = (found.metrics[f"baseline_{name}_rmse"] for name in ("recent_moves", "last_close"))
+    assert needed < found.metrics["rmse"] and needed > rule - (plain - rule)
+    assert "only past 50%" in found.outputs().tags["caveat_recent_moves"]
 
 
 def test_a_bounce_does_not_hide_a_signal_beside_it():
@@ -79,7 +84,41 @@ def test_buying_the_small_among_stocks_that_were_chosen_later_is_a_baseline():
 
     prices = found.task.samples.bars.select("symbol", "time", "open", "high", "low", "close", "volume")
     delisted = pl.col("symbol").str.ends_with("0") & (pl.col("time").dt.year() > 2018)
-    assert "small" not in dartboard.make_samples("winner_loser", prices=prices.filter(~delisted)).baselines
+    whole = dartboard.make_samples("winner_loser", prices=prices.filter(~delisted))
+    merged = pl.col("symbol").str.ends_with("0") & (pl.col("time").dt.year() > 2020)
+    assert "small" not in whole.baselines
+    assert "small" in dartboard.make_samples("winner_loser", prices=prices.filter(~merged)).baselines
+
+    cheap = prices.filter(~pl.col("symbol").str.ends_with("0")).select(
+        "symbol", "time", score=-pl.col("close")
+    )
+    of_members = dartboard.score(cheap, whole)
+    assert of_members.metrics["follows_small"] > 0.99 and not of_members.verdict.beats
+
+
+@pytest.mark.parametrize(("bar", "row", "seen_from"), [("1d", "1w", 7), ("15m", "1h", 4)])
+def test_a_coarser_row_that_is_stamped_at_its_start_counts_from_its_end(bar, row, seen_from):
+    start = datetime(2024, 1, 1, 0 if bar == "1d" else 1)
+    times = pl.datetime_range(start, datetime(2024, 3, 1), bar, eager=True).head(40)
+    prices = pl.DataFrame({"symbol": "KRW-BTC", "time": times, "close": 100.0 + np.arange(40) ** 2 % 7})
+    stamps = pl.datetime_range(start, times[-1], row, eager=True)
+    table = pl.DataFrame({"time": stamps, "other": np.arange(len(stamps)) + 1.0})
+    features = dartboard.features.FeatureSet([])
+    samples = dartboard.make_samples("direction", prices=prices, tables={"t": table}, features=features)
+    assert samples.features["other"].head(seen_from + 1).to_list() == [None] * seen_from + [1.0]
+
+
+def test_a_dated_texts_label_waits_if_it_is_a_move():
+    def waits(labels, **settings):
+        texts = pl.DataFrame({"text": ["one", "another"], "label": labels, "date": ["2024-01-02"] * 2})
+        table = dartboard.make_samples("text", texts=texts, **settings).table
+        return (table["label_end"] - table["known_at"]).dt.total_days().max()
+
+    assert (waits(["상승", "하락"]), waits(["Up", "Down"], label_days=5), waits(["good", "bad"])) == (
+        92,
+        5,
+        0,
+    )
 
 
 def test_each_symbols_base_rate_is_a_baseline():

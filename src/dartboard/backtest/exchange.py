@@ -246,7 +246,7 @@ class Exchange:
             )
         if self._stale:
             backtest.tags["caveat_opens"] = (
-                "Some symbols' opens repeat the last close, and their closes bounce or lag like averages. "
+                "Some symbols' opens stay by the last close, and their closes bounce or lag like averages. "
                 "Their orders were filled at the next close."
             )
         if self._smoothed:

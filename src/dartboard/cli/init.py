@@ -41,7 +41,8 @@ def main(argv: list[str]) -> int:
     _append(folder / ".gitattributes", UNCONVERTED)
     if not any((folder / "src").iterdir()):
         (folder / "src" / "README.md").write_bytes(SOURCE_NOTE.encode())
-    print(f"Made a workspace. Next:\n  cd {quoted([str(folder)])}\n  dvc repro")
+    print(f"Made a workspace. Next:\n  cd {quoted([str(folder)])}")
+    print("  dartboard inspect FILE  # your own prices\n  dvc repro  # or the demo")
     return 0
 
 

@@ -216,6 +216,12 @@ def _price_problems(data: Data) -> Iterator[str]:
         if len(rows):
             symbol, time = bars.select("symbol", "time").row(rows[0])
             yield f"{problem}: {len(rows):,}, first {symbol} at {_when(time)}"
+            if problem.endswith("rules forbid"):
+                before, after = bars["close"][rows[0] - 1 : rows[0] + 1]
+                yield (
+                    f"  That one is {after / before - 1:+.0%}, as after a split that was not adjusted. "
+                    "You can go on: no such jump counts as a return."
+                )
 
 
 def _after_gap(prices: pl.DataFrame, length: timedelta, always_open: bool) -> pl.Expr:

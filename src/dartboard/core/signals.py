@@ -135,6 +135,9 @@ def scored(
         raise DartboardError(f"dataset={samples.name or task.name} has no labelled sample in this data.")
     name = name or (Path(signal).resolve().name.partition(".")[0] if is_path(signal) else "") or "signal"
     predictions, chronological, covered = adopted(signal, task, options, **reading)
+    if (stricter := task.among(predictions["symbol"])) is not task:
+        task, own = stricter, stricter.frame(stricter.rows_of(predictions))
+        predictions = predictions.hstack(own.drop(predictions.columns, strict=False))
     result = assembled(task, predictions, chronological, {"model": name, "validation": ""}, options.given())
     return replace(result, origin=_coverage(name, task, *covered) | _plausibility(name, result))
 

@@ -9,7 +9,7 @@ from dartboard.datasets import winner_loser
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
-from dartboard.market.survivors import SMALL
+from dartboard.market.survivors import LARGE, SMALL
 
 RISKS = ("volatility", "volatility_forecast")
 
@@ -68,7 +68,7 @@ def build(
         f"{name}_rank": ((risk.rank() - 0.5) / risk.count()).over("known_at") for name, risk in risks.items()
     }
     if SMALL in stocks.baselines:
-        risks["large"] = -pl.col(f"baseline_{SMALL}_score")
+        risks[LARGE] = -pl.col(f"baseline_{SMALL}_score")
     move = pl.col("forward_return").round(12)  # So that 800 / 1000 - 1 is a fall of 20%.
     table = stocks.table.select(
         pl.exclude("target", "on_time", "^baseline_.*$"),

@@ -31,7 +31,7 @@ from dartboard.market.evidence import fitted, market_of
 from dartboard.market.faults import clean_prices, with_adj_close
 from dartboard.market.made_up import refuse_made_up
 from dartboard.market.rules import Market, infer_market, market_named
-from dartboard.market.survivors import survivors_only
+from dartboard.market.survivors import chosen_late
 from dartboard.times import parse_time
 
 R = TypeVar("R", bound=Reading)
@@ -171,9 +171,9 @@ class Data:
         return clean_prices(prices, market)
 
     @cached_property
-    def survivors_only(self) -> bool:
-        """Whether too few of the stocks are ever delisted."""
-        return survivors_only(self.bars)
+    def chosen_late(self) -> bool:
+        """Whether so few stocks are delisted that they may have been chosen with hindsight."""
+        return chosen_late(self.bars)
 
     def _market(self, default: Market | None = None) -> Market:
         named = market_named(self.settings["market"]) if "market" in self.settings else None

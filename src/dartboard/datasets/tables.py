@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -135,8 +136,15 @@ class OwnTables:
         table = replace(
             table, **{option: given[option] for option in given.keys() & {"lag_days", "expiry_days"}}
         )
-        if table.lag_days == 0 and not is_daily(data.bars["time"]):  # Known by the close is after these bars.
-            table = replace(table, lag_days=1)
+        if "time" in rows.columns and not is_daily(data.bars["time"]):
+            if table.lag_days == 0:  # Known by the close is after these bars.
+                table = replace(table, lag_days=1)
+            if "lag_days" not in given and (wait := _until_its_end(rows["time"], data.bars["time"])):
+                table = replace(table, rows=rows.with_columns(pl.col("time") + wait))
+                data.caveats[f"table_{name}"] = (
+                    f"The times of the table {name} look like the starts of candles, so each row counts "
+                    f"once its candle has ended. data.tables.{name}.lag_days=0 takes them as they stand."
+                )
         if "features" in given:
             table = replace(table, features=tuple(_column(name, own, table) for own in given["features"]))
         return table
@@ -205,6 +213,17 @@ def with_categories(rows: pl.DataFrame, first: Mapping[str, list[str]] | None = 
         seen = dates.group_by("word").min().sort("time", "word")["word"]
         columns.append(words.cast(pl.Enum(list(dict.fromkeys([*(first or {}).get(name, ()), *seen])))))
     return rows.with_columns(columns)
+
+
+def _until_its_end(times: pl.Series, bar_times: pl.Series) -> timedelta:
+    """For rows at regular times within the day: from each to the start of the last bar within its step."""
+    steps = [own.unique().sort().diff().drop_nulls() for own in (times, bar_times)]
+    if is_daily(times) or min(map(len, steps)) < 2:
+        return timedelta(0)
+    step, bar = (own.mode().min() for own in steps)
+    assert isinstance(step, timedelta) and isinstance(bar, timedelta)
+    regular = step < timedelta(days=1) and (steps[0] == step).to_numpy().mean() > 0.5
+    return max(step - bar, timedelta(0)) if regular else timedelta(0)
 
 
 def _column(name: str, wanted: Any, table: Table) -> str:

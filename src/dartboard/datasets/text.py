@@ -1,5 +1,7 @@
 """Any labelled text file."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -7,16 +9,22 @@ from dartboard.datasets.repeats import first_alike
 from dartboard.datasets.samples import Samples
 from dartboard.datasets.source import Data
 from dartboard.errors import DartboardError
+from dartboard.labels.own import LABEL_DAYS, label_delay
 from dartboard.outputs import Outputs
 
 MAX_CLASSES = 200
+MOVES = re.compile(
+    r"up|down|rise|fall|rose|fell|gain|drop|buy|sell|winner|loser|상승|하락|급등|급락|매수|매도", re.I
+)
+"""Classes that were probably read off later prices."""
 
 
 def build(data: Data) -> Samples:
     """A sample per distinct text. Classes are in sorted order, and letter case does not tell them apart.
 
     A text that nearly repeats an earlier one is left out: a split would put the two on opposite sides, and
-    the model would be scored on what it had learnt by heart.
+    the model would be scored on what it had learnt by heart. A dated text's label is known `data.label_days`
+    later: by default at once or, where a class is a move such as Up, after 92 days.
     """
     texts = data.texts
     if "label" not in texts.columns:
@@ -31,6 +39,12 @@ def build(data: Data) -> Samples:
             f"The label column has {len(classes):,} distinct values, and 2 to {MAX_CLASSES} are needed. "
             "Check data.label_column."
         )
+    days, moves = data.settings.get("label_days"), any(map(MOVES.fullmatch, classes))
+    if moves and days is None and texts["time"].count():
+        data.caveats["labels"] = (
+            f"The labels look like price moves, so each counts as known {LABEL_DAYS} days after its text. "
+            "data.label_days sets that."
+        )
     labelled = texts.drop_nulls("label").sort("time", "line")
     distinct = labelled.filter(first_alike(labelled["text"]) == np.arange(labelled.height))
     unlabelled = texts.filter(label.is_null()).unique(["text", "time"], keep="first")
@@ -41,7 +55,7 @@ def build(data: Data) -> Samples:
             sample_id=pl.col("line").cast(pl.String),
             symbol=pl.lit(None, pl.String),
             known_at="time",
-            label_end="time",
+            label_end=pl.col("time") + label_delay(days, LABEL_DAYS * moves),
             target=label.replace_strict(classes, range(len(classes)), return_dtype=pl.Int64),
             text="text",
         )

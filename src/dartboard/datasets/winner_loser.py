@@ -19,7 +19,7 @@ from dartboard.labels.holding import count_sales, holdings
 from dartboard.labels.neutral import NEUTRAL, neutral_scores, neutralised
 from dartboard.market.layout import calendar_of, edges
 from dartboard.market.stale_opens import stale_symbols, without_opens
-from dartboard.market.survivors import SMALL, disappearances, sizes
+from dartboard.market.survivors import SMALL, disappearances, sizes, survivors_only
 from dartboard.outputs import Outputs
 
 PERIODS = {"daily": "1d", "weekly": "1w", "monthly": "1mo"}
@@ -117,7 +117,7 @@ def build(
         )
     labelled = universe.hstack(holdings(universe, offered, horizon)).hstack(exposed)
     labelled = labelled.hstack(Moves(bars).forecast(universe["bar"].to_numpy().astype(int), horizon))
-    if survivors := data.survivors_only:
+    if survivors := data.chosen_late:
         labelled = labelled.with_columns((-sizes(bars, universe["bar"].to_numpy()).log()).alias(_SMALL))
     reasons = pl.concat([candidates["left_out"], labelled["left_out"]]).drop_nulls().value_counts()
     table, rows = _table(labelled), universe["bar"].to_numpy()
@@ -125,7 +125,7 @@ def build(
         metrics={f"left_out_{name}": float(count) for name, count in sorted(reasons.rows())}
         | count_sales(labelled["sold"])
         | {"crossed_fault": float(labelled["fault"].sum()), "stocks_that_disappear": disappearances(bars)},
-        tags={"survivors_only": str(survivors).lower()} | exposure_tags(exposed),
+        tags={"survivors_only": str(survivors_only(bars)).lower()} | exposure_tags(exposed),
     )
     del candidates, universe, labelled  # The features need the room.
     return Samples(

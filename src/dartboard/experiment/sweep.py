@@ -56,6 +56,9 @@ class Sweep:
     def pending(self) -> list[Job]:
         return [job for job in self.jobs if job.fingerprint not in self.finished]
 
+    def __repr__(self) -> str:
+        return f"Sweep({len(self.jobs)} cells: {len(self.records)} finished, {len(self.failures)} failed)"
+
     def update(self, tries: Tries, fingerprints: Sequence[str]) -> None:
         """Take these cells' latest runs, with their verdicts as they now stand."""
         latest = {

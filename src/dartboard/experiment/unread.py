@@ -95,6 +95,7 @@ def unused_inputs(cell: Cell, tables: Collection[str]) -> dict[str, str]:
         f"{', '.join(tables) or 'none'}. Leave it out, or choose a dataset or features that use it."
         for key, table in given.items()
         if table and table not in tables and not interpolated(key, cell.interpolations)
+        if not (key == "data.label_days" and "texts" in tables)
     }
 
 

@@ -71,7 +71,8 @@ class Moves:
         """The `clue_*` columns of the baseline `recent_moves`, in deviations if `scaled`, else as returns.
 
         A close bounces between bid and ask, which shows in the last moves and in its place within its bar.
-        Each symbol bounces by an amount of its own.
+        Each symbol bounces by an amount of its own. One whose close is stale, or earlier in the day than the
+        others', is `behind` their move, and catches up.
         """
         moves = {
             f"move{back + 1}": np.where(
@@ -85,23 +86,30 @@ class Moves:
             bars.select((2 * close / (pl.col("high") + pl.col("low"))).log()).to_series().to_numpy()
         )
         usual = np.nan_to_num(self._deviation(np.maximum(rows - 59, self.first[rows]), rows)) + 1e-12
-        clues = {
-            name: np.clip(np.nan_to_num(move) / usual, -LIMIT, LIMIT) * (1 if scaled else usual)
-            for name, move in moves.items()
-        }
-        echo = self._echo(rows)
+
+        def clipped(move: np.ndarray) -> np.ndarray:
+            return np.clip(np.nan_to_num(move) / usual, -LIMIT, LIMIT) * (1 if scaled else usual)
+
+        clues = {name: clipped(move) for name, move in moves.items()}
+        echo = self._echo(rows, self.move)
         clues |= {f"echo_of_{name}": echo * clues[name] for name in moves if name.startswith("move")}
+        if self.first[-1]:
+            table = self.bars.select("time", move=pl.Series(self.move, nan_to_null=True))
+            market = table.select(pl.mean("move").over("time")).to_series().to_numpy()
+            trails, today = self._echo(rows, market - self.move), clipped(market[rows])
+            clues |= {"market": today, "behind": trails * today, "behind_less": trails * clues["move1"]}
+            clues["missed"] = today * (clues["move1"] == 0)
         if scaled:
             clues |= {"rose": clues["move1"] > 0, "unchanged": clues["move1"] == 0}
         return pl.DataFrame(
             {f"clue_recent_moves_{name}": clue.astype(np.float32) for name, clue in clues.items()}
         )
 
-    def _echo(self, rows: np.ndarray) -> np.ndarray:
-        """How often a move has gone the way of the one before, less how often it has turned back."""
-        signs = np.sign(self.move)
+    def _echo(self, rows: np.ndarray, lead: np.ndarray) -> np.ndarray:
+        """How often a move has gone the way of the bar before's `lead`, less how often the other way."""
+        agrees = np.sign(self.move) * np.roll(np.sign(lead), 1)
         start = np.maximum(rows - ECHO + 1, self.first[rows])
-        total, count = (sums[rows + 1] - sums[start] for sums in _running(signs * np.roll(signs, 1)))
+        total, count = (sums[rows + 1] - sums[start] for sums in _running(agrees))
         return total / (count + SPANS[-2])
 
     def _deviation(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:

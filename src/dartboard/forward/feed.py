@@ -162,7 +162,7 @@ class Evening(Data):
         return self.feed.data.market
 
     @cached_property
-    def survivors_only(self) -> bool:
+    def chosen_late(self) -> bool:
         return self.feed.survivors
 
     @cached_property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,6 +30,7 @@ from dartboard.forward.plan import SLACK, Plan, State
 from dartboard.forward.predicting import Model, prepared
 from dartboard.forward.record import Record, names, starting
 from dartboard.forward.showing import Shown, published
+from dartboard.market.survivors import LARGE, SMALL
 from dartboard.tasks import Task
 from dartboard.times import parse_time
 from dartboard.tracking.forward import tests_begun
@@ -154,7 +156,7 @@ def _begun(
     data = sources.unfrozen(cell.config["data"])
     own = {} if model else {"signal": origin.tags["input_signal"].rpartition(" (")[0]}
     own |= sources.given(data, kind, file, overrides)
-    survivors = tested.tags.get("survivors_only") == "true"
+    survivors = not {SMALL, LARGE}.isdisjoint(json.loads(tested.tags["baselines"]))
     feed = Feed(sources.of_data(data, own), *prepared(model), survivors)
     market = feed.data.market.name
     hours = clock.Clock.of(feed.calendar, market, data["timezone"])

@@ -17,8 +17,7 @@ def own_labels(labels: pl.DataFrame, filings: pl.DataFrame, days: int | None, on
     Without a `label_end` of its own, a label is known `days` after its filing. In a file of yes and no, yes
     is the label `one`.
     """
-    if days is not None and (type(days) is not int or not 0 <= days <= 3650):
-        raise DartboardError(f"data.label_days={days} must be a whole number of days, 0 to 3650.")
+    delay = label_delay(days)
     if days is not None and "label_end" in labels.columns:
         raise DartboardError(
             "data.label_days would have no effect, as data.labels has a label_end. Drop one."
@@ -32,9 +31,7 @@ def own_labels(labels: pl.DataFrame, filings: pl.DataFrame, days: int | None, on
             f"and {filings['filing_id'][0]}. Give both the same receipt numbers."
         )
     if "label_end" not in table.columns:
-        table = table.with_columns(
-            label_end=pl.col("time") + timedelta(days=LABEL_DAYS if days is None else days)
-        )
+        table = table.with_columns(label_end=pl.col("time") + delay)
     if (early := table.filter(pl.col("label_end") < pl.col("time").dt.truncate("1d"))).height:
         raise DartboardError(
             f"data.labels: the label_end of {early['filing_id'][0]} is before its filing. Give the date on "
@@ -46,6 +43,13 @@ def own_labels(labels: pl.DataFrame, filings: pl.DataFrame, days: int | None, on
         label_end=pl.when(pl.col("label").is_not_null()).then(pl.max_horizontal("label_end", "time")),
         left_out=pl.lit(None, pl.String),
     )
+
+
+def label_delay(days: int | None, default: int = LABEL_DAYS) -> timedelta:
+    """From a text to its label, by `data.label_days`."""
+    if days is not None and (type(days) is not int or not 0 <= days <= 3650):
+        raise DartboardError(f"data.label_days={days} must be a whole number of days, 0 to 3650.")
+    return timedelta(days=default if days is None else days)
 
 
 def how_taken(labels: pl.DataFrame, days: int | None, one: str) -> str:

@@ -21,9 +21,9 @@ AVERAGING = 0.25
 def stale_symbols(bars: pl.DataFrame, market: Market) -> list[str]:
     """The symbols whose opens would let a backtest earn a bid-ask bounce, or the lag of an average.
 
-    Their opens often repeat the last close, and the move from such an open to its close can be told from the
-    move before: it reverses it or, in bars with no range of their own, continues it just as averages do.
-    Each symbol is tested alone, and all that repeat their closes are tested together.
+    Their opens often repeat the last close, or stay on its side of the spread, and the move from such an open
+    to its close can be told from the move before: it reverses it or, in bars with no range of their own,
+    continues it just as averages do. Each suspect is tested alone, and all are tested together.
 
     Parameters
     ----------
@@ -48,14 +48,21 @@ def stale_symbols(bars: pl.DataFrame, market: Market) -> list[str]:
     symbol, open, close = pl.col("symbol"), pl.col("open"), pl.col("close")
     symbols, lengths, repeats = count_by_symbol(bars, open == close.shift())
     suspects = symbols.filter(repeats > (lengths - 1) * (COPIED if auction else STICKY))
-    if suspects.is_empty():
+    sided = suspects.clear()
+    if not auction:  # Gaps that undo the last move show a spread, whose side may last into the open.
+        undoes = (open - close.shift()) * close.diff().shift()
+        back, on = (count_by_symbol(bars, way)[2].cast(pl.Int64) for way in (undoes < 0, undoes > 0))
+        sided = symbols.filter(
+            (back - on > 2 * ERRORS * (back + on).sqrt()) & ~symbols.is_in(suspects.implode())
+        )
+    if (suspects := pl.concat([suspects, sided])).is_empty():
         return []
 
     def scaled(move: pl.Expr) -> pl.Expr:
         return ((move - move.mean()) / move.std()).clip(-4, 4).fill_nan(None)
 
     move = (close / close.shift()).log()
-    gain = pl.when(open == close.shift()).then(move)
+    gain = pl.when((open == close.shift()) | symbol.is_in(sided.implode())).then((close / open).log())
     ranged = (pl.col("high") > pl.max_horizontal(open, close)) | (
         pl.col("low") < pl.min_horizontal(open, close)
     )

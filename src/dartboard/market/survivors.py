@@ -9,8 +9,8 @@ YEARLY_LOSS = 0.003
 """The Korean market loses about 2% of its stocks a year. A panel that loses less than this was sifted."""
 SLACK_DAYS = 20
 """A symbol that ends within so many trading days of the others is halted, or was saved a little earlier."""
-SMALL = "small"
-"""The baseline of a panel of survivors. A stock that was small, and was later chosen, must have risen."""
+SMALL, LARGE = "small", "large"
+"""Baselines among survivors, for winning and for plunging. A small stock that was later chosen has risen."""
 USUAL_VOLUME = 250
 
 
@@ -29,6 +29,13 @@ def survivors_only(bars: pl.DataFrame) -> bool:
     times, starts = bars["time"], edges(bars)
     days = (times.gather(starts[1:] - 1) - times.gather(starts[:-1])).dt.total_days()
     return disappearances(bars) <= YEARLY_LOSS * float(days.sum()) / 365
+
+
+def chosen_late(bars: pl.DataFrame) -> bool:
+    """Whether it holds only survivors, at least of its first three quarters. A list is a little older."""
+    days = calendar_of(bars).days
+    early = bars.select("symbol", "time").filter(pl.col("time").dt.date() <= days[len(days) * 3 // 4])
+    return survivors_only(bars) or survivors_only(early)
 
 
 def sizes(bars: pl.DataFrame, rows: np.ndarray) -> pl.Series:

@@ -5,6 +5,7 @@ from statistics import fmean
 
 from dartboard.metrics import METRICS, Metric
 from dartboard.metrics.returns import TOTAL_RETURN
+from dartboard.tasks.artefacts import RULE
 from dartboard.verdicts import Answer, Board, Row
 from dartboard.verdicts.answers import BEATS, NO_BETTER, NOT_CHRONOLOGICAL, OUTDATED, TOO_LITTLE
 from dartboard.verdicts.blocks import MIN_BLOCKS
@@ -96,7 +97,9 @@ def _best_return(boards: list[Board]) -> str:
         return ""
     best = max(traded, key=lambda row: (bool(row.verdict.pays), row.evidence.returns["strategy"]))
     subject = "the best returns" if len(traded) > 1 else "it returns"
-    return f" ({subject} {earned(best)}, and the market {earned(best, 'market')})"
+    lost = best.evidence.returns["market"] < best.evidence.returns["strategy"] < 0
+    own = earned(best) + ", which is less than cash" * lost
+    return f" ({subject} {own}, and the market {earned(best, 'market')})"
 
 
 def reason(board: Board) -> str:
@@ -133,6 +136,14 @@ def _reason_for(row: Row, board: Board) -> str:
         why = f" {test}"
     elif row.evidence.beats.floor > LEVEL:
         why = f", but {row.evidence.beats.floor:.0%} of random agents did as well {test}"
+    elif (
+        row.rival == RULE and (spare := row.evidence.beats.gains[list(row.baselines).index(RULE)].sum()) <= 0
+    ):
+        needed = float(headline.natural(headline.additive(row.score) - headline.direction * spare))
+        return (
+            f"{facts}, but on closes that bounce or are averages a model must do better than "
+            f"{headline.text(needed)} {test}."
+        )
     else:
         why = f", a lead that luck could explain {test}"
     smallest = verdict.detectable_lead

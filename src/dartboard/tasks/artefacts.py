@@ -4,11 +4,13 @@ import polars as pl
 
 RULE = "recent_moves"
 """The baseline that reads such closes. It is a plain regression, so any model can polish it a little."""
+OF_THE_LAST_MOVES = (RULE, "last_move", "last_outcome")
 BOUNCING, SMOOTHED = 0.15, 0.5
 """The share of that rule's own edge that polishing can gain where moves turn back, and where they go on."""
 CAVEAT = (
     "The last moves foretell the next close, as happens when closes bounce between bid and ask or are "
-    "averages. A model beats or adds to the rule recent_moves only by more than polishing it could gain."
+    "averages. Any flexible model reads that a little better than the rule recent moves does. So a lead over "
+    "that rule counts only past {:.0%} of the rule's own lead over the plainer baselines."
 )
 
 

@@ -82,6 +82,10 @@ class Task(ABC):
         """The same task on other samples."""
         return type(self)(samples, self.headline, self.scaling, self.settings)
 
+    def among(self, symbols: pl.Series) -> Task:
+        """The task for a signal that covers only these symbols, if their choice calls for more baselines."""
+        return self
+
     @property
     @abstractmethod
     def metrics(self) -> Sequence[Metric]:

@@ -13,8 +13,9 @@ from sklearn.base import is_regressor
 from dartboard.backtest import Backtest, Settings, select
 from dartboard.data.stored import write_parquet
 from dartboard.errors import DartboardError
+from dartboard.features.as_of import last_rows
 from dartboard.labels.neutral import NEUTRAL, neutral_scores, neutralised
-from dartboard.market.survivors import SMALL
+from dartboard.market.survivors import SMALL, chosen_late, sizes
 from dartboard.metrics.counts import ACCURACY
 from dartboard.metrics.ranks import DATE, OF_RANK_ICS, RANK_IC, rank_ics
 from dartboard.models.protocol import class_scores
@@ -39,6 +40,18 @@ class Ranking(Task):
     columns: ClassVar = {"prediction": "string", "score": "double"}
     within_dates = True
     starts_at_next_open = True
+
+    def among(self, symbols: pl.Series) -> Task:
+        samples, bars, chosen = self.samples, self.samples.bars, symbols.unique()
+        if bars is None or SMALL in self.baselines or len(chosen) == samples.table["symbol"].n_unique():
+            return self
+        if not chosen_late(bars.select("symbol", "time").filter(pl.col("symbol").is_in(chosen.implode()))):
+            return self
+        rows = last_rows(samples.table.select("symbol", time="known_at"), bars).fill_null(0).to_numpy()
+        small = neutral_scores(samples.table, (-sizes(bars, rows).log()).to_frame(f"baseline_{SMALL}_score"))
+        return self.on(
+            replace(samples, table=samples.table.with_columns(*small), baselines=(*samples.baselines, SMALL))
+        )
 
     def outcomes(self, table: pl.DataFrame) -> pl.Series:
         return table["forward_return"]

@@ -12,6 +12,7 @@ from math import inf, nan
 
 import numpy as np
 import polars as pl
+from scipy.special import stdtrit
 
 from dartboard.errors import DartboardError
 from dartboard.metrics import Metric
@@ -24,8 +25,8 @@ from dartboard.verdicts.sequential_record import CASH, Promise, extend, needed_s
 __all__ = ["Drift", "Inputs", "Progress", "Promise", "Standing", "extend", "judge", "needed_since"]
 
 BAND = 1.96
-DOUBT = 1.5
-"""The backtest's figure is itself uncertain, so the record is held to this many standard errors less."""
+DOUBT = 0.975
+"""The backtest's figure is itself uncertain, so the record is held to its lower bound at this confidence."""
 ENOUGH_DAYS = 10
 """The record's own pace is trusted for a guess at the wait after this many days without overlap."""
 
@@ -86,7 +87,7 @@ class Progress:
         return bool(self.yes)
 
     def __str__(self) -> str:
-        return {True: "yes", False: "not yet", None: "–"}[self.yes]
+        return {True: "yes", False: "not yet", None: "-"}[self.yes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +152,7 @@ def judge(evidence: pl.DataFrame | None, promise: Promise, number: int = 1) -> S
     >>> result = dartboard.evaluate(GaussianNB(), samples)
     >>> promise = Promise.of(result.task, result.predictions.filter(fold=0))
     >>> print(judge(extend(None, promise, result.task, result.predictions.filter(fold=1)), promise))
-    beats the baselines: not yet; adds to them: not yet; pays after costs: –
+    beats the baselines: not yet; adds to them: not yet; pays after costs: -
     """
     if number < 1:
         raise DartboardError(f"Forward tests are numbered from 1, not {number}.")
@@ -228,7 +229,8 @@ def _described(
         CASH if question == "pays" else min(shown, key=lambda name: np.nan_to_num(paces[name].lead, nan=inf))
     )
     own, pace = bets[drawn], paces[drawn]
-    against = own.wealth(pace, pace.lead - DOUBT * pace.error, -1)[:, 0] if pace.days else np.ones(1)
+    doubt = stdtrit(max(1, pace.days / pace.inflation - 1), DOUBT) * pace.error
+    against = own.wealth(pace, pace.lead - doubt, -1)[:, 0] if pace.days else np.ones(1)
     half = BAND * np.hypot(pace.spread * np.sqrt(np.minimum(pace.inflation / own.days, 1)), pace.error)
     lines = {"record": (own.weight * own.gain).cumsum() / own.weight.cumsum()}
     lines |= {"expected": np.full(len(half), pace.lead), "low": pace.lead - half, "high": pace.lead + half}

@@ -12,7 +12,7 @@ from dartboard.metrics.base import BlockScores
 from dartboard.metrics.returns import log_growth, performance, years_spanned
 from dartboard.outputs import Outputs
 from dartboard.tasks import Task
-from dartboard.tasks.artefacts import CAVEAT, RULE, polish
+from dartboard.tasks.artefacts import CAVEAT, OF_THE_LAST_MOVES, RULE, polish
 from dartboard.tasks.predictions import as_baseline, scored_rows_digest, values_digest
 from dartboard.verdicts import strategies
 from dartboard.verdicts.adding import added
@@ -44,7 +44,7 @@ def weigh(
 
     share, plain = polish(predictions), leads((own, rival) for rival in theirs)
     gains = _past_polish(plain, baselines, share, shares) + leads(further)
-    tags = {} if np.array_equal(plain, gains[: len(plain)]) else {"caveat_recent_moves": CAVEAT}
+    tags = {} if np.array_equal(plain, gains[: len(plain)]) else {"caveat_recent_moves": CAVEAT.format(share)}
     decided = _decided(predictions)
     untied = predictions if decided is None else predictions[decided]
     if decided is not None:
@@ -92,10 +92,13 @@ def weigh(
 def _past_polish(
     leads: list[np.ndarray], baselines: Sequence[str], share: float, shares: np.ndarray
 ) -> list[np.ndarray]:
-    """The lead over `RULE` counts only past a `share` of what that rule surely has over the primary one."""
+    """The lead over `RULE` counts only past a `share` of what that rule surely has over the plainer ones."""
     if share and RULE in baselines:
         rule = baselines.index(RULE)
-        edge = leads[0] - leads[rule]
+        plainer = (
+            lead for name, lead in zip(baselines, leads, strict=False) if name not in OF_THE_LAST_MOVES
+        )
+        edge = min(plainer, key=np.sum, default=leads[rule]) - leads[rule]
         sure = edge.sum() - 2 * np.linalg.norm(edge - shares * edge.sum())
         return [lead - (n == rule) * share * max(0.0, sure) * shares for n, lead in enumerate(leads)]
     return leads

@@ -21,6 +21,7 @@ from dartboard.data.reading.times import TIME, read_clock, read_times
 from dartboard.data.reading.wide import lengthened
 from dartboard.errors import DartboardError, some
 
+WEEK = 7
 MONTHLY_LAG = 45
 """The days within which a month's statistics are out."""
 _OF = columns.FUNDAMENTALS
@@ -245,8 +246,11 @@ def _latest(table: pl.DataFrame, keys: list[str], reading: OwnReading) -> pl.Dat
 
 
 def _safe_lag(times: pl.Series, periods: bool) -> int:
-    """Dates that all begin or end a month name a period, whose figure came out well after its end."""
+    """Dates that begin a week, or that begin or end a month, name a period. Its figure came out later."""
     dates = times.unique().sort()
+    weekly = len(dates) >= 3 and dates.dt.date().diff().dt.total_days().median() == WEEK
+    if weekly and dates.dt.weekday().is_in([7, 1]).to_numpy().mean() >= 0.5:
+        return WEEK
     starts, ends = (dates.dt.day() == 1).all(), (dates.dt.month_end() == dates).all()
     if not periods and (len(dates) < 3 or not (starts or ends)):
         return 1

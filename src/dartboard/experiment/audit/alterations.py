@@ -39,7 +39,7 @@ class AlteredData:
         self._market = data.market if {"prices", "filings"} & self.tables.keys() else MARKETS["other"]
         if "prices" in self.tables and "interval" in data.settings:
             self._bar_times = resample(self.tables["prices"], data.settings["interval"])["time"].unique()
-        self._survivors_only = vars(data).get("survivors_only")
+        self._chosen_late = vars(data).get("chosen_late")
         self._bars: dict[str, pl.DataFrame] = {}
         if "prices" in self.tables and "interval" not in data.settings and "bars" in vars(data):
             self._bars["prices"] = data.bars
@@ -112,8 +112,8 @@ class AlteredData:
         data = Data(**self._settings)
         data.readings, data.tables.loaded = dict(self._readings), self.own if own is None else own
         data.market = self._market  # Fewer symbols might suggest another.
-        if self._survivors_only is not None:  # It is of the whole panel too, and only chooses baselines.
-            data.survivors_only = self._survivors_only
+        if self._chosen_late is not None:  # It is of the whole panel too, and only chooses baselines.
+            data.chosen_late = self._chosen_late
         for name, table in (self.tables | tables).items():
             setattr(data, name, table)
         return data
