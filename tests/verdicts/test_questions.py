@@ -96,7 +96,7 @@ def test_buying_the_small_among_stocks_that_were_chosen_later_is_a_baseline():
     assert of_members.metrics["follows_small"] > 0.99 and not of_members.verdict.beats
 
 
-@pytest.mark.parametrize(("bar", "row", "seen_from"), [("1d", "1w", 7), ("15m", "1h", 4)])
+@pytest.mark.parametrize(("bar", "row", "seen_from"), [("1d", "1w", 7), ("15m", "1h", 3)])
 def test_a_coarser_row_that_is_stamped_at_its_start_counts_from_its_end(bar, row, seen_from):
     start = datetime(2024, 1, 1, 0 if bar == "1d" else 1)
     times = pl.datetime_range(start, datetime(2024, 3, 1), bar, eager=True).head(40)

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from dartboard.features.past_fit import past_fit
+from dartboard.market.layout import calendar_of, edges, spread
 
 SPANS = (1, 5, 20, 60, 250)
 MOVES, LIMIT = 3, 3.0
@@ -16,18 +17,21 @@ class Moves:
     """The moves of `bars`, which come from `clean_prices`. Each method answers for some `rows` of them."""
 
     def __init__(self, bars: pl.DataFrame) -> None:
-        row, symbol, close = pl.int_range(pl.len()), pl.col("symbol"), pl.col("close")
-        starts = symbol.ne_missing(symbol.shift())
-        continues = pl.col("traded") & ~starts & ~pl.col("fault")
-        self.bars = bars
-        columns = bars.select(
-            move=pl.when(continues).then((close / close.shift()).log()),
-            # On a random walk, a bar's range averages this many deviations.
-            range=pl.when("traded").then((pl.col("high") / pl.col("low")).log() / np.sqrt(8 / np.pi)),
-            first=pl.when(starts).then(row).forward_fill(),
-            last=pl.when(starts.shift(-1, fill_value=True)).then(row).backward_fill(),
+        self.bars, starts = bars, edges(bars).astype(np.int32)
+        self.first, self.last = (
+            spread(rows, starts[:-1], bars.height) for rows in (starts[:-1], starts[1:] - 1)
         )
-        self.move, ranges, self.first, self.last = (column.to_numpy() for column in columns)
+        close, segment = bars["close"].to_numpy(), bars["segment"].to_numpy()
+        self.move = np.empty(bars.height)
+        np.log(np.divide(close[1:], close[:-1], out=self.move[1:]), out=self.move[1:])
+        # Whether a jump was a fault or pre-delisting trading shows only later, so every jump is left out.
+        self.move[1:][segment[1:] != segment[:-1]] = np.nan
+        halted = ~bars["traded"].to_numpy()
+        self.move[halted] = self.move[starts[:-1]] = np.nan
+        ranges = (bars["high"] / bars["low"]).to_numpy(writable=True)
+        np.log(ranges, out=ranges)
+        ranges /= np.sqrt(8 / np.pi)  # On a random walk, a bar's range averages this many deviations.
+        ranges[halted] = np.nan
         self._squares, self._ranges = _running(self.move**2), _running(ranges)
 
     def volatilities(self, rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -49,7 +53,7 @@ class Moves:
 
         It is a HAR model (Corsi 2009) in logarithms, pooled over the symbols and fitted on the past alone.
         """
-        lessons = np.flatnonzero((np.arange(len(self.first)) - self.first) % horizon == 0)
+        lessons = np.flatnonzero((np.arange(len(self.first), dtype=np.int32) - self.first) % horizon == 0)
         both = np.concatenate([rows, lessons])
         levels = self.volatilities(both)
         floor = 0.1 * levels[f"close{SPANS[-1]}"] ** 2 + 1e-12  # A bar that stood still has no logarithm.
@@ -58,9 +62,7 @@ class Moves:
         later = np.log(self.realised(both, ends) ** 2 + floor) / 2
         later[: len(rows)] = np.nan
         later[(floor <= 1e-12) | (ends < both + horizon)] = np.nan
-        times = self.bars["time"]
-        calendar = times.unique().sort().to_numpy()
-        known, settled = (np.searchsorted(calendar, times.gather(at).to_numpy()) for at in (both, ends))
+        known, settled = (calendar_of(self.bars).positions[at] for at in (both, ends))
         fitted, clues = past_fit(clues, later[:, None], known, settled)[: len(rows), 0], clues[: len(rows)]
         columns = pl.from_numpy(
             clues.astype(np.float32), [f"clue_volatility_{name}" for name in levels], orient="row"
@@ -118,8 +120,13 @@ class Moves:
 
 def _running(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sum and the count of the finite values before each row, and of them all."""
-    present = np.isfinite(values)
-    return np.append(0, np.where(present, values, 0).cumsum()), np.append(0, present.cumsum())
+    present, (sums, counts) = (
+        np.isfinite(values),
+        (np.zeros(len(values) + 1, kind) for kind in (float, np.int32)),
+    )
+    np.copyto(sums[1:], values, where=present)
+    counts[1:] = present
+    return sums.cumsum(out=sums), counts.cumsum(out=counts)
 
 
 def _mean(running: tuple[np.ndarray, np.ndarray], start: np.ndarray, end: np.ndarray) -> np.ndarray:

@@ -247,8 +247,8 @@ def _latest(table: pl.DataFrame, keys: list[str], reading: OwnReading) -> pl.Dat
 
 def _safe_lag(times: pl.Series, periods: bool) -> int:
     """Dates that begin a week, or that begin or end a month, name a period. Its figure came out later."""
-    dates = times.unique().sort()
-    weekly = len(dates) >= 3 and dates.dt.date().diff().dt.total_days().median() == WEEK
+    dates = times.dt.date().unique().sort()
+    weekly = len(dates) >= 3 and dates.diff().dt.total_days().median() == WEEK
     if weekly and dates.dt.weekday().is_in([7, 1]).to_numpy().mean() >= 0.5:
         return WEEK
     starts, ends = (dates.dt.day() == 1).all(), (dates.dt.month_end() == dates).all()
