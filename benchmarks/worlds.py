@@ -294,6 +294,27 @@ def repeated_headlines(rng):
 
 
 @world
+def reworded_stories(rng):
+    """A coin flip for each story, which three outlets tell in other words."""
+    rare, common = np.array(words(rng, 1600, 4)).reshape(-1, 4), words(rng, 50, 3)
+    texts = [" ".join(rng.permutation([*own, *rng.choice(common, 5)])) for own in rare.repeat(3, axis=0)]
+    table = pl.DataFrame({"text": texts, "label": rng.choice(["good", "bad"], len(rare)).repeat(3)})
+    return [
+        evaluate(VectorClassifier(TfidfVectorizer(), LogisticRegression()), make_samples("text", texts=table))
+    ]
+
+
+@world
+def a_spread_that_widens_at_night(rng):
+    """Hourly bids, whose volume tells the hour."""
+    hour = np.arange(3000)[:, None] % 24
+    bids = walk(rng, hour.shape, 0.0007) * np.where(hour == 23, 0.9992, 1)
+    prices = bars(rng, bids, wick=0.0002, volume=1e7 * (1.1 + np.cos((hour - 11) * np.pi / 12)))
+    time = np.datetime64("2023-01-02", "us") + np.arange(len(hour)) * np.timedelta64(1, "h")
+    return direction(prices.with_columns(time=time), LGBMClassifier(n_estimators=20, verbose=-1, n_jobs=1))
+
+
+@world
 def moving_the_start(rng):
     """Five forests, and then the best of them again from the next day on."""
     samples = make_samples("direction", prices=bars(rng, walk(rng, (600, 1))))

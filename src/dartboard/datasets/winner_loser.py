@@ -49,7 +49,7 @@ def build(
     Winner's return from the next open to the close `horizon` bars on is above the date's median. A stock that
     is halted then is sold at the first close after the halt, and its label waits until that day. The median
     is of the stocks that were sold `on_time`. One that is still halted when the data ends is scored at its
-    last price, and never trained on.
+    last price, and never trained on. Nor is one that stops as if it had merged.
 
     Parameters
     ----------
@@ -191,7 +191,8 @@ def _table(labelled: pl.DataFrame) -> pl.DataFrame:
             NEUTRAL,
             f"^(shortable|{_SMALL})$",
             known_at="time",
-            trainable=pl.col("settled").fill_null(False),
+            # A stock that stops may yet come back, and a later fit must not know more of that than one then.
+            trainable=(pl.col("settled") & (pl.col("sold") != "merger")).fill_null(False),
             baseline_low_volatility_score=-volatility.fill_null(volatility.median().over("time")).fill_null(
                 0
             ),

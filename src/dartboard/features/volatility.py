@@ -74,7 +74,7 @@ class Moves:
 
         A close bounces between bid and ask, which shows in the last moves and in its place within its bar.
         Each symbol bounces by an amount of its own. One whose close is stale, or earlier in the day than the
-        others', is `behind` their move, and catches up.
+        others', is `behind` their move, and catches up. Spreads widen at the same `hour` each day.
         """
         moves = {
             f"move{back + 1}": np.where(
@@ -101,6 +101,8 @@ class Moves:
             trails, today = self._echo(rows, market - self.move), clipped(market[rows])
             clues |= {"market": today, "behind": trails * today, "behind_less": trails * clues["move1"]}
             clues["missed"] = today * (clues["move1"] == 0)
+        if len((calendar := calendar_of(self.bars)).days) < len(calendar.instants):
+            clues["hour"] = self._at_this_hour()[rows] * (1 if scaled else usual)
         if scaled:
             clues |= {"rose": clues["move1"] > 0, "unchanged": clues["move1"] == 0}
         return pl.DataFrame(
@@ -113,6 +115,13 @@ class Moves:
         start = np.maximum(rows - ECHO + 1, self.first[rows])
         total, count = (sums[rows + 1] - sums[start] for sums in _running(agrees))
         return total / (count + SPANS[-2])
+
+    def _at_this_hour(self) -> np.ndarray:
+        """How often the move after this time of day has been up, less how often down, on earlier days."""
+        signs = np.append(np.sign(np.nan_to_num(self.move[1:])), 0)
+        table = self.bars.select(hour=pl.col("time").dt.time(), first=self.first, sign=signs)
+        earlier = (pl.col("sign").cum_sum() - pl.col("sign")) / (pl.int_range(pl.len()) + SPANS[2])
+        return table.select(earlier.over("first", "hour")).to_series().to_numpy()
 
     def _deviation(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         return np.sqrt(_mean(self._squares, start, end))
