@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -24,3 +25,10 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("DARTBOARD_CACHE", raising=False)
     for service in ("DART", "KRX", "NAVER", "UPBIT"):
         monkeypatch.setenv(f"DARTBOARD_{service}_URL", "")
+
+
+@pytest.fixture(autouse=True)
+def no_store_left_chosen():
+    yield
+    if mlflow := sys.modules.get("mlflow"):
+        mlflow.set_tracking_uri(None)

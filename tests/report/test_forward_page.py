@@ -65,7 +65,7 @@ def test_the_terminal_and_the_page_say_the_same_and_users_text_stays_text(test):
         assert "beats the baselines, but the record has fallen below what the backtest promised" in text
         assert "10 of 30 recorded rows came late" in text and "2 hours to 5 hours after their close" in text
         assert "<i>거래량</i> has drifted higher: its median is 9, where training saw 1 to 2" in text
-    assert page.xpath("//strong/text()") == ["yes", "–", "not yet"] and not page.xpath("//script | //i")
+    assert page.xpath("//strong/text()") == ["yes", "-", "not yet"] and not page.xpath("//script | //i")
     assert page.xpath("//tbody//td/text()") == ["2024-01-02", "10", "30 hours"]
     assert page.xpath("(//figure)[1]//path/title/text()") == [
         "its 95% band",

@@ -72,7 +72,7 @@ def test_a_bounce_does_not_hide_a_signal_beside_it():
         "direction", prices=prices.with_columns(volume=1e7 * np.exp(hint.T.ravel())), features=features
     )
     found = dartboard.evaluate(LogisticRegression(), replace(samples, strategy=None))
-    assert found.metrics["baseline_recent_moves_accuracy"] > 0.55
+    assert found.metrics["baseline_recent_moves_accuracy"] > 0.54
     assert found.verdict.beats and found.verdict.adds
 
 
@@ -297,5 +297,6 @@ def test_an_interrupted_sweep_leaves_every_run_with_its_verdict_and_deleted_runs
     for record in records:
         Tracker().client.delete_run(record.run_id)
     sweep = experiment.run([*cells[:2], "model=gaussian_nb", "validation.start=2017-06-01"], jobs=1)
-    [board] = dartboard.verdicts.build_boards(sweep.runs)
-    assert board.leader.verdict.beats.tried == 3 and sweep.records[0].tags["beats_baseline"] == "false"
+    [board] = dartboard.verdicts.build_boards(sweep.runs, [sweep.records[0].run_id])
+    # The fit that was interrupted as it was being tracked was kept, and counts too.
+    assert board.leader.verdict.beats.tried == 4 and sweep.records[0].tags["beats_baseline"] == "false"

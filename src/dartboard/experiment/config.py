@@ -41,7 +41,8 @@ class Cell:
 
     @property
     def command(self) -> str:
-        return quoted(["dartboard", "run", *self.arguments])
+        own = (text for text in self.arguments if not text.startswith("mlflow.tags.dvc_"))
+        return quoted(["dartboard", "run", *own])
 
 
 class Composer:

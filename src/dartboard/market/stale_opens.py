@@ -52,9 +52,7 @@ def stale_symbols(bars: pl.DataFrame, market: Market) -> list[str]:
     if not auction:  # Gaps that undo the last move show a spread, whose side may last into the open.
         undoes = (open - close.shift()) * close.diff().shift()
         back, on = (count_by_symbol(bars, way)[2].cast(pl.Int64) for way in (undoes < 0, undoes > 0))
-        sided = symbols.filter(
-            (back - on > 2 * ERRORS * (back + on).sqrt()) & ~symbols.is_in(suspects.implode())
-        )
+        sided = symbols.filter((back - on > ERRORS * (back + on).sqrt()) & ~symbols.is_in(suspects.implode()))
     if (suspects := pl.concat([suspects, sided])).is_empty():
         return []
 

@@ -59,7 +59,7 @@ class Promise:
     >>> result = dartboard.evaluate(GaussianNB(), samples)
     >>> promise = Promise.of(result.task, result.predictions)
     >>> list(Promise.from_json(promise.to_json()).paces["beats"])
-    ['low_volatility', 'low_volatility_forecast', 'random']
+    ['low_volatility', 'low_volatility_forecast', 'random', 'small']
     """
 
     metric: Metric

@@ -57,6 +57,6 @@ def test_a_panel_of_survivors_stays_one_when_it_ends_during_a_halt():
     data = Data(
         prices=prices.remove(pl.col("symbol").rle_id() == 0, pl.col("time").is_in(days[20:60].implode()))
     )
-    assert data.survivors_only
+    assert data.chosen_late
     removed = AlteredData(data, ["prices"]).removed(days[50])
-    assert removed.survivors_only and not Data(prices=removed.prices).survivors_only
+    assert removed.chosen_late and not Data(prices=removed.prices).chosen_late
