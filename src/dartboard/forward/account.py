@@ -105,10 +105,18 @@ def advance(task: Task, calls: pl.DataFrame, book: Book | None, following: datet
     return (_carried if is_carried(task) else _from_the_start)(task, calls, book, final, following)
 
 
-def maybe_halted(bars: pl.DataFrame) -> pl.DataFrame:
-    """The `endings` of the stocks that count as merged, but may yet come back."""
+def maybe_halted(bars: pl.DataFrame, thin: bool = False) -> pl.DataFrame:
+    """The `endings` of the stocks that count as merged, but may yet come back.
+
+    With `thin`, also of those that count as liquidated only because they trade seldom, with no jump in price.
+    """
     since = bars["time"].unique().sort().tail(DOUBT)[0]
-    ends = endings(bars).filter(pl.col("last_trade") >= since, ending="merged")
+    ends, doubted = endings(bars).filter(pl.col("last_trade") >= since), pl.col("ending") == "merged"
+    if thin:
+        own = bars.filter(pl.col("symbol").is_in(ends.filter(ending="liquidated")["symbol"].implode()))
+        jumps = own.group_by("symbol").agg(pl.col("segment").tail(LAG).n_unique())
+        doubted |= pl.col("symbol").is_in(jumps.filter(segment=1)["symbol"].implode())
+    ends = ends.filter(doubted)
     # One that was halted in plain sight has no other way to be absent.
     last = bars.filter(pl.col("symbol").ne_missing(pl.col("symbol").shift(-1)))
     return ends.join(last.filter("traded"), "symbol", "semi")

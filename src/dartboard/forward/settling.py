@@ -26,7 +26,7 @@ def outcomes(
     if "trainable" in table.columns:  # A halted stock has a target at its last price, for the time being.
         certain &= pl.col("trainable") | (end < newest) | (end == pl.col("known_at"))
     if task.samples.bars is not None:
-        last = maybe_halted(task.samples.bars)
+        last = maybe_halted(task.samples.bars, thin=True)
         stopped = pl.col("symbol").replace_strict(
             last["symbol"], last["last_trade"], default=None, return_dtype=pl.Datetime("us")
         )
