@@ -28,14 +28,14 @@ def save_views(tracker: Tracker) -> str:
 
 
 def _state(runs: list[Any]) -> dict[str, Any]:
-    """The commonest headline and its baseline come before the answers, and any others after them."""
+    """The two commonest headlines, or the only one and its baseline, come before the answers."""
     counts = Counter(run.data.tags["headline"] for run in runs if "headline" in run.data.tags)
     headlines = [name for name, _ in counts.most_common() if name != F1.name] or [ACCURACY.name]
     widths = {"params.`model`": 100, "params.`validation`": 85}
-    widths |= {f"metrics.`{name}`": 80 for name in (F1.name, headlines[0])}
-    widths[f"metrics.`baseline_{headlines[0]}`"] = 90
+    widths |= {f"metrics.`{name}`": 80 for name in (F1.name, *headlines[:2])}
+    widths |= {f"metrics.`baseline_{headlines[0]}`": 125} if len(headlines) == 1 else {}
     widths |= {f"tags.`{name}`": width for name, width in _VERDICT.items()}
-    widths |= {f"metrics.`{name}`": 90 for name in headlines[1:]}
+    widths |= {f"metrics.`{name}`": 90 for name in headlines[2:]}
     widths |= {"tags.`headline`": 100, "params.`dataset`": 130}
     longest = max((len(run.info.run_name.removesuffix(" (simulated)").encode()) for run in runs), default=40)
     return {
