@@ -35,7 +35,8 @@ def test_the_ui_lands_on_the_cells_and_a_run_leads_with_its_verdict_and_scores()
         assert client.get("/api/2.0/mlflow/registered-models/search").is_success
         assert "gaussian_nb" in client.get(f"/api/2.0/mlflow/runs/get?run_id={records[0].run_id}").text
         port = client.base_url.port
-        [served] = [child for child in psutil.Process().children() if str(port) in child.cmdline()]
+        children = psutil.Process().children()
+        [served] = [child for child in children if str(port) in (child.as_dict(["cmdline"])["cmdline"] or ())]
         assert served.children() == []  # So however it is ended, nothing stays behind.
         assert main(["report"]) == 0
         with browser_page() as page:

@@ -21,7 +21,7 @@ def polish(predictions: pl.DataFrame) -> float:
 
     Examples
     --------
-    >>> moves = pl.DataFrame({"clue_recent_moves_move1": [1, -2, 0.5], "clue_recent_moves_from_middle": 0})
+    >>> moves = pl.DataFrame({"clue_recent_moves_move1": [2, -4, 1], "clue_recent_moves_from_middle": 0})
     >>> polish(moves.with_columns(baseline_recent_moves_score="clue_recent_moves_move1"))
     0.5
     """
