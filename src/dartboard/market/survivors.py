@@ -33,9 +33,11 @@ def survivors_only(bars: pl.DataFrame) -> bool:
 
 def chosen_late(bars: pl.DataFrame) -> bool:
     """Whether it holds only survivors, at least of its first three quarters. A list is a little older."""
+    if survivors_only(bars):
+        return True
     days = calendar_of(bars).days
     early = bars.select("symbol", "time").filter(pl.col("time").dt.date() <= days[len(days) * 3 // 4])
-    return survivors_only(bars) or survivors_only(early)
+    return survivors_only(early)
 
 
 def sizes(bars: pl.DataFrame, rows: np.ndarray) -> pl.Series:

@@ -12,6 +12,7 @@ from dartboard.verdicts.evidence import Lead
 BEATS, NO_BETTER, OUTDATED = "beats_baseline", "no_better", "outdated"
 TOO_LITTLE, NOT_CHRONOLOGICAL = "too_little_data", "not_chronological"
 TAGS = {"beats": "beats_baseline", "adds": "adds_to_baseline", "pays": "pays_after_costs"}
+AS_TAG = {True: "true", False: "false", None: ""}
 
 
 @dataclass(frozen=True)
@@ -92,8 +93,7 @@ class Verdict:
 
     def tags(self) -> dict[str, str]:
         """As MLflow has them: `true`, `false`, or empty."""
-        words = {True: "true", False: "false", None: ""}
-        return {"verdict": self.status} | {tag: words[getattr(self, name).yes] for name, tag in TAGS.items()}
+        return {"verdict": self.status} | {tag: AS_TAG[getattr(self, name).yes] for name, tag in TAGS.items()}
 
     def __str__(self) -> str:
         return f"beats the baselines: {self.beats}; adds to them: {self.adds}; pays after costs: {self.pays}"

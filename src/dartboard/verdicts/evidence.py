@@ -128,10 +128,6 @@ class Evidence:
         """From the JSON of `to_bytes`. A user's own metric is judged without its code."""
         if (version := values["format"]) > FORMAT_VERSION:
             raise DartboardError(f"A run's {ARTIFACT} is in format {version}. Upgrade dartboard.")
-        traits = values["metric"] | {
-            "bounds": tuple(values["metric"]["bounds"]),
-            "formula": lambda table: nan,
-        }
         found = {name: value for name, value in values.items() if name != "format"}
         found |= {name: np.array(values[name]) for name in ("shares", "parts", "alone", "slices")}
         found |= {
@@ -139,8 +135,14 @@ class Evidence:
             for name in QUESTIONS
             if (lead := values[name])
         }
-        found["metric"] = METRICS.get(traits["name"]) or Metric(**traits)
+        found["metric"] = stored_metric(values["metric"])
         return cls(**found)
+
+
+def stored_metric(traits: dict[str, Any]) -> Metric:
+    """The shipped metric of that name, or a user's own without its formula."""
+    own: dict[str, Any] = traits | {"bounds": tuple(traits["bounds"]), "formula": lambda table: nan}
+    return METRICS.get(traits["name"]) or Metric(**own)
 
 
 def _plain(value: Any) -> Any:

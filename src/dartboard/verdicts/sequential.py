@@ -16,7 +16,7 @@ from scipy.special import stdtrit
 
 from dartboard.errors import DartboardError
 from dartboard.metrics import Metric
-from dartboard.verdicts.answers import TAGS
+from dartboard.verdicts.answers import AS_TAG, TAGS
 from dartboard.verdicts.bootstrap import LEVEL
 from dartboard.verdicts.sequential_bets import Bets, Pace
 from dartboard.verdicts.sequential_drift import Drift, Inputs
@@ -112,9 +112,8 @@ class Standing:
 
     def tags(self) -> dict[str, str]:
         """As MLflow has them: `true`, `false`, or empty."""
-        words = {True: "true", False: "false", None: ""}
-        tags = {TAGS[question]: words[answer.yes] for question, answer in self.answers.items()}
-        return tags | {"below_promise": words[self.below_promise]}
+        tags = {TAGS[question]: AS_TAG[answer.yes] for question, answer in self.answers.items()}
+        return tags | {"below_promise": AS_TAG[self.below_promise]}
 
     def metrics(self) -> dict[str, float]:
         """The figures to track, such as `beats_evidence`. Those that are not known yet are left out."""

@@ -6,21 +6,21 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
-from math import nan
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from dartboard.errors import DartboardError
-from dartboard.market.survivors import SMALL
-from dartboard.metrics import METRICS, Metric
+from dartboard.metrics import Metric
 from dartboard.metrics.returns import log_growth
 from dartboard.tasks import Task
 from dartboard.tasks.artefacts import RULE, polish
+from dartboard.verdicts.evidence import stored_metric
 from dartboard.verdicts.sequential_adding import OF_LATE, Known, within_dates
 from dartboard.verdicts.sequential_bets import Bets, Pace
 from dartboard.verdicts.sequential_gains import MOVED, Cohorts, Gains, context_starts, is_a_sum, leads
+from dartboard.verdicts.weighing import FEW_TIES, PORTFOLIOS
 
 FORMAT_VERSION = 1
 PROMISED_DAYS = 750
@@ -122,7 +122,8 @@ class Promise:
             max(1.0, float(overlap)),
             yearly,
             intraday=ends.dt.date().n_unique() < len(ends) / 2,
-            ties="tied" in table.columns and bool(table["tied"].fill_null(False).to_numpy().mean() > 0.01),
+            ties="tied" in table.columns
+            and bool(table["tied"].fill_null(False).to_numpy().mean() > FEW_TIES),
             adds=adds,
             rows=len(table) / len(days),
             known=Known.of(task, table, baselines) if over_time else None,
@@ -158,11 +159,7 @@ class Promise:
         values: dict[str, Any] = json.loads(text)
         if (version := values.pop("format")) > FORMAT_VERSION:
             raise DartboardError(f"A forward test's promise is in format {version}. Upgrade dartboard.")
-        traits = values["metric"] | {
-            "bounds": tuple(values["metric"]["bounds"]),
-            "formula": lambda table: nan,
-        }
-        values["metric"] = METRICS.get(traits["name"]) or Metric(**traits)
+        values["metric"] = stored_metric(values["metric"])
         values["known"] = values["known"] and Known(**values["known"])
         values["paces"] = {
             question: {hurdle: Pace(**pace) for hurdle, pace in paces.items()}
@@ -271,7 +268,7 @@ def _weigh(promise: Promise, task: Task, cohorts: Cohorts) -> dict[str, Gains]:
 def _growth(returns: pl.DataFrame, after: datetime | None) -> list[pl.DataFrame]:
     """A day's return is bet on before it begins, and overlaps no other."""
     returns = returns if after is None else returns.filter(pl.col("time") > after)
-    names = [name for name in ("strategy", "market", "darts", SMALL) if name in returns.columns]
+    names = [name for name in PORTFOLIOS if name in returns.columns]
     growth = returns.select(
         "time", **{name: log_growth(returns[name].cast(pl.Float64).to_numpy()) for name in names}
     )

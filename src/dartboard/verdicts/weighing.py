@@ -22,6 +22,8 @@ from dartboard.verdicts.evidence import Evidence, Lead
 MIN_EFFECTIVE_BLOCKS = 5
 """The information must be spread at least as widely as over this many equal blocks."""
 FEW_TIES = 0.01
+PORTFOLIOS = ("strategy", "market", "darts", SMALL)
+"""The columns of a backtest's returns that `pays` weighs, where it has them."""
 
 
 def weigh(
@@ -120,11 +122,7 @@ def with_returns(
     Among survivors it must also lead holding the smallest. A bar's return cannot be foretold by the last
     one's, so blocks are simply equal stretches of time.
     """
-    growth = {
-        name: log_growth(returns[name].to_numpy())
-        for name in ("strategy", "market", "darts", SMALL)
-        if name in returns
-    }
+    growth = {name: log_growth(returns[name].to_numpy()) for name in PORTFOLIOS if name in returns}
     count, own = min(MAX_BLOCKS, len(returns)), growth["strategy"]
     block = np.arange(len(own)) * count // len(own)
     gains = np.array([np.bincount(block, own - (other is not own) * other) for other in growth.values()])
